@@ -1,0 +1,1 @@
+"""What is learnt from turns: summaries, notes and the worker that makes them."""
