@@ -34,7 +34,7 @@ def shorten(text: str, words: int = 25) -> str:
     if size(text) <= words:
         return text
     ends = [atom.end() for atom in re.finditer(ATOM, text) if atom.end() < limit]
-    ends = ends[: bisect(ends, words, key=lambda end: size(text[:end]))]
+    ends = ends[: bisect(ends, float(words), key=lambda end: size(text[:end]))]
     if not ends:  # a single word is over the limit
         return text[: min(limit - 1, words)] + "…" if limit else ""
     late = [end for end in reversed(ends) if end >= 0.7 * ends[-1]]
