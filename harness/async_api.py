@@ -1,0 +1,81 @@
+"""`AsyncHarness`: the same door for asyncio. Every method is `Harness`'s, awaited."""
+
+import asyncio
+import functools
+import os
+from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
+from contextlib import aclosing, suppress
+from datetime import datetime
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from harness.api import Harness
+from harness.events import Done, Event
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _in_thread(
+    method: Callable[Concatenate[Harness, P], T],
+) -> Callable[Concatenate["AsyncHarness", P], Coroutine[Any, Any, T]]:
+    async def awaited(self: "AsyncHarness", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return await asyncio.to_thread(method, self.sync, *args, **kwargs)
+
+    functools.update_wrapper(awaited, method)
+    return awaited
+
+
+class AsyncHarness:
+    def __init__(self, sync: Harness) -> None:
+        self.sync = sync
+        self.config = sync.config
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str] | None = None, **settings: Mapping[str, Any]) -> Self:
+        """As `Harness.open`. Use it as `async with AsyncHarness.open() as h:`."""
+        return cls(Harness.open(path, **settings))
+
+    async def ask(
+        self, session: str, text: str, *, user: str | None = None, at: datetime | None = None
+    ) -> str:
+        """As `Harness.ask`. Cancelling it stops the reply, and keeps the text."""
+        async with aclosing(self.stream(session, text, user=user, at=at)) as events:
+            return "".join([event.reply async for event in events if isinstance(event, Done)])
+
+    async def stream(
+        self, session: str, text: str, *, user: str | None = None, at: datetime | None = None
+    ) -> AsyncGenerator[Event, None]:
+        """As `Harness.stream`."""
+        loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
+
+        def emit(event: Event | None) -> None:
+            with suppress(RuntimeError):  # the caller's loop has closed
+                loop.call_soon_threadsafe(events.put_nowait, event)
+
+        job = self.sync._begin(session, text, user, at, emit)
+        job.outcome.add_done_callback(lambda _: emit(None))
+        try:
+            while event := await events.get():
+                yield event
+            job.result()
+        finally:
+            if not job.outcome.done():
+                await asyncio.to_thread(job.stop)
+
+    record = _in_thread(Harness.record)
+    import_file = _in_thread(Harness.import_file)
+    prompt = _in_thread(Harness.prompt)
+    lookup = _in_thread(Harness.lookup)
+    search = _in_thread(Harness.search)
+    sparql = _in_thread(Harness.sparql)
+    blackboard = _in_thread(Harness.blackboard)
+    turns = _in_thread(Harness.turns)
+    sessions = _in_thread(Harness.sessions)
+    flush = _in_thread(Harness.flush)
+    close = _in_thread(Harness.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()

@@ -1,0 +1,72 @@
+"""The commands and their options."""
+
+from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+
+
+def parser() -> ArgumentParser:
+    top = ArgumentParser(
+        prog="harness",
+        description="Conversations that never have to end, on a fixed token budget, with nothing lost.",
+        epilog="Start with `harness demo`, which needs no key.",
+    )
+    top.add_argument("--config", metavar="FILE", help="default: ./config.toml, else yours, else none")
+    commands = top.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, run: str, summary: str, *, user: bool = True, json: bool = True) -> ArgumentParser:
+        sub = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
+        sub.set_defaults(run=run)
+        sub.add_argument("--config", metavar="FILE", default=SUPPRESS, help="the config file to use")
+        if user:
+            sub.add_argument("--user", help="whom to act for (default: your login name)")
+        if json:
+            sub.add_argument("--json", action="store_true", help="print JSON")
+        return sub
+
+    def session(sub: ArgumentParser, default: str = "chat-USER") -> None:
+        sub.add_argument("-s", "--session", help=f"the session (default: {default})")
+
+    demo = command("demo", "demo:demo", "see a long conversation on a small budget, with no key", user=False)
+    demo.add_argument("--ask", action="store_true", help="also put the question to the configured model")
+
+    session(command("chat", "chat:chat", "talk to the model", json=False))
+
+    for name, summary in (("ask", "take one turn"), ("prompt", "show what ask would send, and why")):
+        sub = command(name, f"turns:{name}", summary)
+        sub.add_argument("text", nargs="+", help="the message, or - to read it from standard input")
+        session(sub)
+
+    importing = command("import", "data:import_", "add the messages of a JSON or JSON Lines file")
+    importing.add_argument("file")
+    session(importing, "the conversation's id, or the file's name")
+    importing.add_argument("--use-model", action="store_true", help="have the model write the summaries")
+
+    command("sessions", "data:sessions", "list sessions, with their turns and tokens")
+
+    command("lookup", "data:lookup", "print the text behind an IRI").add_argument(
+        "iri", help="such as memory:SESSION/block-003"
+    )
+
+    search = command("search", "data:search", "search stored turns")
+    search.add_argument("query", nargs="+")
+    session(search, "all of yours")
+    search.add_argument("-n", "--limit", type=_positive, default=10, help="how many hits (default: 10)")
+
+    command("sparql", "data:sparql", "run a read-only SPARQL query").add_argument(
+        "query", help="the query, or - to read it from standard input"
+    )
+
+    command("flush", "data:flush", "finish the worker's backlog", user=False, json=False)
+
+    init = command("init", "setup:init", "write a config.toml", user=False, json=False)
+    init.add_argument("--base-url", metavar="URL", help="such as http://localhost:8080")
+    init.add_argument("--model", help="the model to talk to")
+    init.add_argument("--prompts", action="store_true", help="also copy the prompts, to edit them")
+
+    command("doctor", "setup:doctor", "check the config, key, endpoint, model and store", user=False)
+    return top
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or not int(text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)

@@ -1,0 +1,103 @@
+"""import, flush, sessions, lookup, search and sparql."""
+
+from argparse import Namespace
+
+from harness.api import Harness
+from harness.cli import common
+from harness.records import Usage
+
+
+def import_(arguments: Namespace) -> None:
+    with common.open_harness(arguments) as harness:
+        with common.progress_bar("Importing") as progress:
+            imported = harness.import_file(
+                arguments.file,
+                arguments.session,
+                user=common.user(arguments),
+                use_model=arguments.use_model,
+                progress=progress,
+            )
+        _catch_up(harness)
+    if arguments.json:
+        return common.print_json(imported)
+    for each in imported:
+        known = f", {each.turns - each.added:,} already there" if each.added < each.turns else ""
+        print(f"{each.session}: {each.messages:,} messages, {each.added:,} new turns{known}")
+    return None
+
+
+def flush(arguments: Namespace) -> None:
+    with common.open_harness(arguments) as harness:
+        _catch_up(harness)
+    print("The worker has caught up.")
+
+
+def sessions(arguments: Namespace) -> None:
+    with common.open_harness(arguments) as harness:
+        found = harness.sessions(user=common.user(arguments))
+    if arguments.json:
+        common.print_json(found)
+    elif not found:
+        print("No sessions yet. Start one with `harness chat` or `harness import`.")
+    else:
+        common.print_table(
+            ["session", "turns", "last turn", "tokens in/out", "worker in/out", "waiting"],
+            (
+                [
+                    s.name,
+                    s.turns,
+                    s.last_at and f"{s.last_at:%F %R}",
+                    *map(_tokens, (s.usage, s.worker_usage)),
+                    s.pending,
+                ]
+                for s in found
+            ),
+        )
+        for each in found:
+            if each.worker_failures:
+                print(
+                    f"{each.name}: {each.worker_failures} failed worker calls. The last: {each.last_failure}"
+                )
+
+
+def lookup(arguments: Namespace) -> None:
+    with common.open_harness(arguments) as harness:
+        text = harness.lookup(arguments.iri, user=common.user(arguments))
+    if arguments.json:
+        common.print_json({"iri": arguments.iri, "text": text})
+    else:
+        print(common.inert(text))
+
+
+def search(arguments: Namespace) -> None:
+    with common.open_harness(arguments) as harness:
+        query, user = " ".join(arguments.query), common.user(arguments)
+        hits = harness.search(query, session=arguments.session, user=user, limit=arguments.limit)
+    if arguments.json:
+        common.print_json(hits)
+    else:
+        shown = (
+            f"{h.iri}  {h.at:%F}  {h.speaker}  {h.score:.2f}\n{common.inert(h.text.strip())}" for h in hits
+        )
+        print("\n\n".join(shown) or "Nothing matches.")
+
+
+def sparql(arguments: Namespace) -> None:
+    query = common.text_of([arguments.query])
+    with common.open_harness(arguments) as harness:
+        rows = harness.sparql(query, user=common.user(arguments))
+    if arguments.json:
+        common.print_json(rows)
+    elif rows:
+        common.print_table(rows[0], (row.values() for row in rows))
+    else:
+        print("No results.")
+
+
+def _catch_up(harness: Harness) -> None:
+    with common.progress_bar("Summarising") as progress:
+        harness.flush(progress)
+
+
+def _tokens(usage: Usage) -> str:
+    return f"{usage.prompt_tokens:,}/{usage.output_tokens:,}"

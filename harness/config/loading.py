@@ -1,0 +1,90 @@
+"""Finding the config file, reading it, and checking what spans several keys."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, get_args
+from urllib.parse import urlsplit
+
+import platformdirs
+
+from harness.config import trust
+from harness.config.parsing import parse
+from harness.config.schema import Config, Section
+from harness.errors import ConfigError
+from harness.files import read_toml
+
+FILE_NAME = "config.toml"
+
+
+def user_file() -> Path:
+    return platformdirs.user_config_path("harness") / FILE_NAME
+
+
+def load(path: str | os.PathLike[str] | None = None, settings: Mapping[str, Any] | None = None) -> Config:
+    """Read `path`, else ./config.toml, else the user's file, else the defaults.
+
+    `settings` has the file's shape and wins over it. Naming a file approves it (see `trust`).
+    """
+    found = (file for file in (Path(FILE_NAME), user_file()) if file.is_file())
+    file = Path(path).expanduser() if path is not None else next(found, None)
+    if file is None:
+        return _checked(parse(settings or {}, Path.cwd()))
+    file = file.absolute()
+    tables = _merge({"memory": {"root": "data"}}, read_toml(file))
+    try:
+        written = replace(_checked(parse(tables, file.parent)), source=file)
+    except ConfigError as error:
+        raise ConfigError(f"{file}: {error}") from None
+    if path is not None:
+        trust.approve(written)
+    elif file != user_file():
+        trust.require(written)
+    if not settings:
+        return written
+    return replace(_checked(parse(_merge(tables, settings), file.parent)), source=file)
+
+
+def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in over.items():
+        both_tables = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merge(base[key], value) if both_tables else value
+    return merged
+
+
+def _checked(config: Config) -> Config:
+    order = config.prompt.order
+    if sorted(order) != sorted(get_args(Section)) or (order[0], order[-1]) != (
+        "fixed_system",
+        "current_user",
+    ):
+        raise ConfigError(
+            "prompt.order must name each of the four sections once, "
+            "with fixed_system at the head and current_user at the tail."
+        )
+    _check_url("provider.base_url", config.provider.base_url)
+    if not config.provider.default_model.strip():
+        raise ConfigError("provider.default_model is empty. Name a model, such as claude-sonnet-5-5.")
+    for name in (config.provider.api_key_env, config.models.summary_api_key_env):
+        if name and not name.isidentifier():  # not echoed: it is probably the key itself
+            raise ConfigError("api_key_env must be the name of an environment variable, not the key.")
+    names = config.context.summary_field, config.context.iri_field, "points", "entities", ""
+    if len(set(names)) < len(names):
+        raise ConfigError("context.summary_field and context.iri_field must be two names of their own.")
+    if config.memory.l0_graph_endpoint:
+        raise ConfigError('Only the embedded graph is supported so far. Set memory.l0_graph_endpoint = "".')
+    return config
+
+
+def _check_url(key: str, url: str) -> None:
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or not url.isprintable() or " " in url:
+        raise ConfigError(f"{key} is {url!r}, but must be a URL such as http://localhost:8080.")
+    if parts.username is not None or parts.query or parts.fragment or "\\" in url:
+        raise ConfigError(f"{key} takes a host and a path, with no credentials or query. Use api_key_env.")

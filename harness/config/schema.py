@@ -1,0 +1,109 @@
+"""Every setting, with its type and default. docs/configuration.md says what each does."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Literal
+
+import platformdirs
+
+DEFAULT_URL = "https://api.anthropic.com"
+
+# The annotation is the least value allowed.
+Count = Annotated[int, 0]
+Positive = Annotated[int, 1]
+Seconds = Annotated[float, 0.001]
+Ratio = Annotated[float, 0.1]
+Section = Literal["fixed_system", "dynamic_system", "history_summary", "current_user"]
+
+
+@dataclass(frozen=True)
+class Provider:
+    name: str = "anthropic"
+    protocol: Literal["anthropic"] = "anthropic"
+    base_url: str = DEFAULT_URL
+    api_key_env: str = "ANTHROPIC_API_KEY"
+    default_model: str = "claude-sonnet-5-5"
+    timeout_seconds: Seconds = 60
+    max_retries: Count = 2
+
+
+@dataclass(frozen=True)
+class Models:
+    summary: str = ""
+    summary_api_key_env: str = ""
+    extraction: str = ""
+    extraction_api_key_env: str = ""
+    embedding: str = "Xenova/all-MiniLM-L6-v2"
+
+
+@dataclass(frozen=True)
+class Budget:
+    max_input_tokens: Positive = 12000
+    reserve_output_tokens: Positive = 8000
+    trim_strategy: Literal["roll_up", "drop_oldest_summary"] = "roll_up"
+    token_ratio: Literal["auto"] | Ratio = "auto"
+
+
+@dataclass(frozen=True)
+class Context:
+    history_mode: Literal["summary_with_iri", "window", "full"] = "summary_with_iri"
+    summary_field: str = "summary"
+    iri_field: str = "iri"
+    max_history_summaries: Count = 40
+    include_raw_on_demand: bool = True
+    recent_turns: Count = 10
+    max_lookup_rounds: Positive = 4
+    budget: Budget = Budget()
+
+
+@dataclass(frozen=True)
+class Batch:
+    window_size: Positive = 5
+    flush_interval_seconds: Seconds = 30
+    extract_entities: bool = True
+    write_to_l0: bool = True
+    write_to_l2: bool = True
+    use_model: bool = True
+
+
+@dataclass(frozen=True)
+class Memory:
+    root: Path = field(default_factory=lambda: platformdirs.user_data_path("harness"))
+    l0_graph_endpoint: str = ""
+    l1_session_store: Path | None = None
+    l2_blackboard_ttl: Seconds = 3600
+    l3_projection_enabled: bool = True
+    sparql_timeout_seconds: Seconds = 10
+    batch: Batch = Batch()
+
+
+@dataclass(frozen=True)
+class Attention:
+    fixed_position: Literal["head"] = "head"
+    current_position: Literal["tail"] = "tail"
+
+
+@dataclass(frozen=True)
+class Prompt:
+    order: tuple[Section, ...] = ("fixed_system", "dynamic_system", "history_summary", "current_user")
+    fixed_system: Path | None = None
+    dynamic_system: Path | None = None
+    summariser: Path | None = None
+    wording: Path | None = None
+    attention: Attention = Attention()
+
+
+@dataclass(frozen=True)
+class Proxy:
+    max_message_tokens: Positive = 48000
+
+
+@dataclass(frozen=True)
+class Config:
+    provider: Provider = Provider()
+    models: Models = Models()
+    context: Context = Context()
+    memory: Memory = field(default_factory=Memory)
+    prompt: Prompt = Prompt()
+    proxy: Proxy = Proxy()
+    source: Path | None = field(default=None, metadata={"setting": False})  # the file it was read from

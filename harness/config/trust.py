@@ -1,0 +1,59 @@
+"""A config file that merely lies in the current folder may not reach beyond it until approved."""
+
+import hashlib
+import ipaddress
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import platformdirs
+
+from harness.config.schema import DEFAULT_URL, Config
+from harness.errors import ConfigError
+
+
+def is_loopback(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def is_default(url: str) -> bool:
+    return urlsplit(url)[:2] == urlsplit(DEFAULT_URL)[:2]
+
+
+def require(config: Config) -> None:
+    if (reaches := _reaches(config)) and not _receipt(config, reaches).exists():
+        raise ConfigError(
+            f"{config.source} would {' and '.join(reaches)}. "
+            "If you trust it, approve it once by naming it: harness doctor --config config.toml"
+        )
+
+
+def approve(config: Config) -> None:
+    """Remember this file with what it reaches now. Reaching further needs a new approval."""
+    if reaches := _reaches(config):
+        receipt = _receipt(config, reaches)
+        with suppress(OSError):  # a read-only home only means naming the file each time
+            receipt.parent.mkdir(parents=True, exist_ok=True)
+            receipt.touch()
+
+
+def _reaches(config: Config) -> list[str]:
+    assert config.source
+    folder, prompt, memory = config.source.parent.resolve(), config.prompt, config.memory
+    paths = [prompt.fixed_system, prompt.dynamic_system, prompt.summariser, prompt.wording]
+    paths += [memory.root, memory.root / "graph", memory.l1_session_store or memory.root / "sessions"]
+    outside = [path.resolve() for path in paths if path and not path.resolve().is_relative_to(folder)]
+    reaches = [f"use {path}" for path in outside if not any(other in path.parents for other in outside)]
+    if not is_default(url := config.provider.base_url) and not is_loopback(url):
+        reaches.append(f"send ${config.provider.api_key_env} and your messages to {url}")
+    return reaches
+
+
+def _receipt(config: Config, reaches: list[str]) -> Path:
+    keys = config.models.summary_api_key_env, config.models.extraction_api_key_env
+    digest = hashlib.sha256(ascii((str(config.source), reaches, keys)).encode()).hexdigest()
+    return platformdirs.user_state_path("harness") / "approved" / digest

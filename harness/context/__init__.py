@@ -1,0 +1,1 @@
+"""Building a request under the budget. Pure: no I/O and no clock."""

@@ -1,0 +1,154 @@
+"""What is learnt from a turn, by extraction or from the worker's model."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, get_args
+
+from harness import iri
+from harness.config import Config
+from harness.context.quoting import one_line, quote
+from harness.memory import extractive
+from harness.memory.blackboard import fingerprint
+from harness.messages import Json, mend, text_block
+from harness.records import Kind, Turn
+from harness.tokens import Meter
+from harness.wording import Wording, fill
+
+_MOST_POINTS = 6
+_MOST_ENTITIES = 8
+_POINT_WORDS = 60
+_ECHO = 32  # characters in a row that a text shares with the instructions only by copying them
+
+
+@dataclass(frozen=True)
+class Minutes:
+    summary: str
+    by: str
+    points: tuple[tuple[Kind, str], ...]
+    entities: tuple[str, ...]
+
+
+def summarised(turn: Turn) -> Turn:
+    """With the extractive summary that every turn has from the moment it is stored."""
+    question, answer = turn.said_by("user"), turn.said_by("assistant")
+    summary = extractive.summarise(question, answer if question or answer else _tool_names(turn))
+    return replace(turn, summary=summary, summarised_by="extractive")
+
+
+def extracted(turn: Turn) -> Minutes:
+    question, answer = turn.said_by("user"), turn.said_by("assistant")
+    points = extractive.key_points(question, "" if _read_outside_text(turn) else answer)
+    entities = extractive.entities(f"{question}\n{answer}")
+    return Minutes(turn.summary, turn.summarised_by, tuple((p.kind, p.text) for p in points), tuple(entities))
+
+
+class Secretary:
+    """Writes the requests to the worker's model, and trusts only what is sound in its answers."""
+
+    def __init__(self, config: Config, wording: Wording) -> None:
+        self._context = config.context
+        names = {"iri_field": config.context.iri_field, "summary_field": config.context.summary_field}
+        self._instructions = fill(wording.summariser, **names)
+
+    def groups(self, turns: Sequence[Turn], budget: int, meter: Meter) -> Iterator[list[Turn]]:
+        """The turns in as few requests as the budget allows. One that fits no request is left out."""
+        room = budget - meter.block(self._instructions)
+        group: list[Turn] = []
+        spent = 0
+        for turn in turns:
+            if (cost := meter.block(_quoted(turn))) > room:
+                continue
+            if spent + cost > room:
+                yield group
+                group, spent = [], 0
+            group.append(turn)
+            spent += cost
+        if group:
+            yield group
+
+    def request(self, turns: Sequence[Turn], model: str) -> Json:
+        return {
+            "model": model,
+            "max_tokens": min(self._context.budget.reserve_output_tokens, 2000 + 300 * len(turns)),
+            "stream": True,
+            "system": [text_block(self._instructions)],
+            "messages": [{"role": "user", "content": [text_block(_quoted(turn)) for turn in turns]}],
+        }
+
+    def read(self, answer: str, turns: Sequence[Turn], model: str) -> dict[int, Minutes]:
+        """The minutes of each turn for which the answer has a usable entry."""
+        entries = {
+            str(entry.get(self._context.iri_field)).rpartition("/")[2]: entry for entry in _entries(answer)
+        }
+        minutes = {}
+        for turn in turns:
+            entry = entries.get(iri.block(turn.number), {})
+            if summary := self._own_words(entry.get(self._context.summary_field), turn):
+                points = tuple(self._points(entry, turn))[:_MOST_POINTS]
+                minutes[turn.number] = Minutes(
+                    extractive.shorten(summary), model, points, _entities(entry, turn)
+                )
+        return minutes
+
+    def _points(self, entry: Json, turn: Turn) -> Iterator[tuple[Kind, str]]:
+        """Rules must be the user's own words. So must any point of a turn that read outside text."""
+        users_words = fingerprint(turn.said_by("user"))
+        for point in _items(entry, "points"):
+            point = point if isinstance(point, dict) else {"text": point}
+            kind: Kind = point["kind"] if point.get("kind") in get_args(Kind) else "fact"
+            text = self._own_words(point.get("text"), turn)
+            if text and (
+                fingerprint(text) in users_words or not (kind == "rule" or _read_outside_text(turn))
+            ):
+                yield kind, extractive.shorten(text, _POINT_WORDS)
+
+    def _own_words(self, value: object, turn: Turn) -> str:
+        """The value if it is text, and not a placeholder or an echo of the instructions; else nothing."""
+        text = one_line(mend(value))[:1000] if isinstance(value, str) else ""
+        instructions, lowered = one_line(self._instructions).lower(), text.lower()
+        stretches = (lowered[at : at + _ECHO] for at in range(max(1, len(text) - _ECHO + 1)))
+        echoed = any(stretch in instructions and stretch not in turn.content.lower() for stretch in stretches)
+        return "" if echoed or not any(map(str.isalnum, text)) else text
+
+
+def _quoted(turn: Turn) -> str:
+    """Only what the two sides wrote: tool results and documents are not shown to the worker's model."""
+    sides = (f"{role}: {text}" for role in ("user", "assistant") if (text := turn.said_by(role)))
+    return quote("turn", f"id: {iri.block(turn.number)}", *sides)
+
+
+def _entries(answer: str) -> list[Json]:
+    """Models wrap their JSON in prose or a code fence."""
+    starts = [at for at in (answer.find("{"), answer.find("[")) if at >= 0]
+    for start in sorted(starts):
+        try:
+            value, _ = json.JSONDecoder().raw_decode(answer, start)
+        except (ValueError, RecursionError):
+            continue
+        entries = value.get("turns", [value]) if isinstance(value, dict) else value
+        if isinstance(entries, list):
+            return [entry for entry in entries if isinstance(entry, dict)]
+    return []
+
+
+def _items(entry: Json, key: str) -> list[Any]:
+    return items if isinstance(items := entry.get(key), list) else []
+
+
+def _entities(entry: Json, turn: Turn) -> tuple[str, ...]:
+    content = turn.content.casefold()
+    names = (name.strip() for name in _items(entry, "entities") if isinstance(name, str))
+    return tuple(name for name in names if 0 < len(name) <= 100 and name.casefold() in content)[
+        :_MOST_ENTITIES
+    ]
+
+
+def _read_outside_text(turn: Turn) -> bool:
+    """Whether the reply may be repeating a tool's result or a document."""
+    return any(block["type"] != "text" for m in turn.messages if m.role == "user" for block in m.blocks)
+
+
+def _tool_names(turn: Turn) -> str:
+    names = (block["name"] for m in turn.messages for block in m.blocks if block["type"] == "tool_use")
+    return ", ".join(dict.fromkeys(names))

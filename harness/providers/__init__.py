@@ -1,0 +1,1 @@
+"""Talking to model servers: the wire formats, and the HTTP that they share."""

@@ -1,0 +1,141 @@
+"""What went wrong with a request, in one line that says what to change, and whether to try again."""
+
+import json
+import random
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+
+import httpx
+
+from harness.config.schema import Provider
+from harness.errors import PromptTooLongError, ProviderError, UnknownModelError
+from harness.messages import mend
+
+LONGEST_WAIT = 60  # seconds; a person is better told than kept waiting for more
+
+_STATUSES = {"invalid_request_error": 400, "rate_limit_error": 429, "overloaded_error": 529}
+_TOO_LONG = re.compile(r"prompt is too long|exceeds? the (?:available )?context|maximum context length", re.I)
+_NO_MODEL = re.compile(
+    r"^model:|\bmodel\b.*(not found|not exist|retired|deprecated)|(unknown|invalid) model", re.I
+)
+
+
+class Failure(Exception):
+    """An attempt that failed. `wait` is how long the server asked us to wait, if it did."""
+
+    def __init__(self, error: ProviderError, *, transient: bool, wait: float | None = None) -> None:
+        self.error = error
+        self.transient = transient and (wait or 0) <= LONGEST_WAIT
+        self.wait = wait
+
+    def delay(self, attempt: int) -> float:
+        return min(0.5 * 2.0**attempt, 8) * random.uniform(0.75, 1) if self.wait is None else self.wait
+
+
+@dataclass(frozen=True)
+class Explainer:
+    settings: Provider
+    url: str
+    model: str
+    key: str
+
+    def connection(self, error: httpx.HTTPError) -> Failure:
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
+            cause = self._brief(str(error)) or "timed out"
+            advice = f"Cannot connect to {self.url} ({cause}). Start the server, or check provider.base_url."
+        elif isinstance(error, httpx.TimeoutException):
+            silence = f"{self.settings.timeout_seconds:g} s"
+            advice = f"{self.url} was silent for {silence}. Try again, or raise provider.timeout_seconds."
+        else:
+            return self.cut()
+        return Failure(ProviderError(advice), transient=True)
+
+    def cut(self) -> Failure:
+        advice = "Try again; if it keeps happening, check the server at provider.base_url."
+        return Failure(
+            ProviderError(f"{self.url} hung up before the reply was complete. {advice}"), transient=True
+        )
+
+    def nonsense(self, body: bytes) -> Failure:
+        what = (
+            "an HTML page"
+            if body.lstrip().startswith(b"<")
+            else repr(self._brief(body[:80].decode(errors="replace")))
+        )
+        advice = "Check that provider.base_url is the address of a Messages API."
+        return Failure(
+            ProviderError(f"{self.url} answered with {what}, not a reply. {advice}"), transient=False
+        )
+
+    def event(self, error: object) -> Failure:
+        """An error that came inside a stream, after HTTP 200."""
+        status = _STATUSES.get(str(error.get("type")), 500) if isinstance(error, dict) else 500
+        return self.response(status, {}, json.dumps({"error": error}).encode())
+
+    def response(self, status: int, headers: Mapping[str, str], body: bytes) -> Failure:
+        said, wait = self._brief(_message(body)), _wait(headers)
+        if status in (400, 413) and _TOO_LONG.search(said):
+            sizes = sorted(map(int, re.findall(r"(\d+) (?:tokens|maximum)", said)), reverse=True)
+            tokens, maximum = sizes if len(sizes) == 2 else (None, None)
+            advice = f"The provider says: {said}. Lower context.budget.max_input_tokens."
+            return Failure(PromptTooLongError(advice, tokens, maximum), transient=False)
+        line = f"{self.url} answered {status}{said and f' ({said})'}."
+        if status in (400, 404, 410) and _NO_MODEL.search(said):
+            advice = f"{self.model} is unknown or retired. Change provider.default_model (or [models])."
+            return Failure(UnknownModelError(f"{line} {advice}", status), transient=False)
+        error = ProviderError(f"{line} {self._advice(status, said, wait)}", status)
+        usual = status in (408, 409, 429) or status >= 500
+        transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), usual)
+        return Failure(error, transient=transient, wait=wait)
+
+    def _advice(self, status: int, said: str, wait: float | None) -> str:
+        variable = self.settings.api_key_env or "the variable that provider.api_key_env names"
+        match status:
+            case 401 | 403 if not self.key:
+                return f"It needs a key: set {variable}."
+            case 401 | 403:
+                return f"Check the key in {variable}, and that it may use this server and model."
+            case 400 if "max_tokens" in said:
+                return "Lower context.budget.reserve_output_tokens."
+            case 402:
+                return "Check the account's credit."
+            case 413:
+                return "Lower context.budget.max_input_tokens."
+            case 429:
+                return (
+                    f"Try again in {wait:.0f} s." if wait else "Wait, or check the account's spending limit."
+                )
+            case _ if status < 400 or status in (404, 405):
+                return "Check provider.base_url, and its path if it is a gateway."
+            case _ if status >= 500:
+                return "The server is in trouble. Try again later, or raise provider.max_retries."
+        return "Check the [provider] settings."
+
+    def _brief(self, text: str) -> str:
+        """Servers' words go on one line, without the key that some of them echo."""
+        text = text.replace(self.key, "***") if len(self.key) > 6 else text
+        return "".join(filter(str.isprintable, " ".join(mend(text).split())))[:240].rstrip(".")
+
+
+def _message(body: bytes) -> str:
+    with suppress(ValueError):
+        match json.loads(body):
+            case (
+                {"error": {"message": str(said)} | str(said)} | {"message": str(said)} | {"detail": str(said)}
+            ):
+                return said
+    return "an HTML page" if body.lstrip().startswith(b"<") else body.decode(errors="replace")
+
+
+def _wait(headers: Mapping[str, str]) -> float | None:
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after-ms"]) / 1000)
+    with suppress(KeyError, ValueError):
+        return max(0, float(headers["retry-after"]))
+    with suppress(KeyError, ValueError):
+        return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
+    return None

@@ -1,0 +1,1 @@
+"""Finding the old text that matters to a new message."""

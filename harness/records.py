@@ -1,0 +1,147 @@
+"""The things that are stored and handed back: turns, notes, passages and the state of a prompt's start."""
+
+from dataclasses import astuple, dataclass
+from datetime import datetime
+from typing import Literal, Self
+
+from harness import iri
+from harness.messages import Message
+
+Status = Literal["open", "complete", "failed"]
+Work = Literal["model", "extractive"]
+Kind = Literal["decision", "rule", "preference", "fact", "task", "environment"]
+Tier = Literal["blackboard", "long-term", "archive"]
+
+
+@dataclass(frozen=True)
+class Usage:
+    """Tokens as the provider reported them."""
+
+    input_tokens: int = 0
+    cache_creation_input_tokens: int = 0
+    cache_read_input_tokens: int = 0
+    output_tokens: int = 0
+
+    @property
+    def prompt_tokens(self) -> int:
+        return self.input_tokens + self.cache_creation_input_tokens + self.cache_read_input_tokens
+
+    def __add__(self, other: Self) -> Self:
+        return type(self)(*(a + b for a, b in zip(astuple(self), astuple(other), strict=True)))
+
+
+@dataclass(frozen=True)
+class Turn:
+    """A user's message and all that answered it."""
+
+    session: str
+    number: int
+    messages: tuple[Message, ...]
+    stored_at: datetime
+    status: Status = "complete"
+    summary: str = ""
+    summarised_by: str = "extractive"
+    pending: Work | None = None  # what the worker still owes this turn
+    model: str | None = None
+    usage: Usage | None = None
+    stop_reason: str | None = None
+    looked_up: tuple[str, ...] = ()
+    digests: tuple[str, ...] = ()  # by which its messages are known when a transcript comes again
+
+    @property
+    def iri(self) -> str:
+        return iri.mint(self.session, iri.block(self.number))
+
+    @property
+    def at(self) -> datetime:
+        return self.messages[0].at
+
+    @property
+    def content(self) -> str:
+        return "\n\n".join(f"{message.speaker.title()}: {message.plain}" for message in self.messages)
+
+    def said_by(self, role: str) -> str:
+        return "\n\n".join(text for m in self.messages if m.role == role and (text := m.text))
+
+
+@dataclass(frozen=True)
+class Note:
+    """One short statement learnt from the turns named in `sources`."""
+
+    iri: str
+    kind: Kind
+    text: str
+    sources: tuple[str, ...]
+    stated_at: datetime
+    tier: Tier
+    expires: datetime | None  # None for a standing rule
+    uses: int = 0
+    superseded_by: str | None = None
+
+    def live(self, now: datetime) -> bool:
+        return self.tier == "blackboard" and (self.expires is None or self.expires > now)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One model call of the worker's: which turns, at what cost, and what went wrong if anything did."""
+
+    turns: tuple[int, ...]
+    model: str
+    at: datetime
+    usage: Usage
+    error: str | None
+
+
+@dataclass(frozen=True)
+class Hit:
+    """A stretch of stored text that matches a query."""
+
+    session: str
+    turn: int
+    speaker: str
+    at: datetime
+    text: str
+    tokens: int  # by tiktoken
+    score: float
+    message: int = 0  # the position of its message in the turn
+    offset: int = 0  # and its own in that message, in characters
+
+    @property
+    def iri(self) -> str:
+        return iri.mint(self.session, iri.block(self.turn))
+
+
+@dataclass(frozen=True)
+class Line:
+    """A line of the history: one turn's summary, or the roll-up of a range."""
+
+    first: int
+    last: int
+    text: str
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The start of a session's prompt, kept as it was sent so that the provider's cache stays warm."""
+
+    start: int = 1  # the first turn that is still verbatim
+    folds: tuple[tuple[Line, ...], ...] = ()  # the lines before it, in the groups in which they were added
+    notes: tuple[tuple[str, str], ...] = ()  # the IRI and line of each note in the dynamic system section
+
+    @property
+    def lines(self) -> list[Line]:
+        return [line for fold in self.folds for line in fold]
+
+
+@dataclass(frozen=True)
+class SessionInfo:
+    name: str
+    owner: str | None
+    turns: int
+    last_at: datetime | None
+    pending: int  # turns that the worker has yet to reach
+    usage: Usage  # the conversation's
+    worker_usage: Usage
+    worker_failures: int
+    last_failure: str | None

@@ -1,0 +1,68 @@
+"""Model calls, each of which teaches us how that model counts."""
+
+from __future__ import annotations
+
+import asyncio
+import threading
+from collections.abc import Awaitable, Callable
+from functools import cached_property
+from typing import TYPE_CHECKING, TypeVar
+from weakref import WeakValueDictionary
+
+from harness.config import Config
+from harness.errors import ClosedError
+from harness.messages import Json
+from harness.providers.reply import Reply
+from harness.runner.calibration import Calibration
+from harness.runner.loop import Job, Loop
+from harness.store.graph import Graph
+from harness.tokens import Meter
+
+if TYPE_CHECKING:
+    from harness.providers.client import Client
+
+T = TypeVar("T")
+
+
+class Models:
+    def __init__(self, config: Config, graph: Graph) -> None:
+        self.calibration = Calibration(graph, config.context.budget)
+        self._config = config
+        self._loop: Loop | None = None
+        self._starting = threading.Lock()
+        self._closed = False
+        self._floors = WeakValueDictionary[str, asyncio.Lock]()
+
+    @cached_property
+    def client(self) -> Client:
+        from harness.providers.client import Client
+
+        return Client(self._config.provider)
+
+    def limits(self, model: str) -> tuple[int, Meter]:
+        return self.calibration.budget(model), self.calibration.meter(model)
+
+    def floor(self, session: str) -> asyncio.Lock:
+        """Held for a whole turn, so that each turn of a session sees the one before it."""
+        return self._floors.setdefault(session, asyncio.Lock())
+
+    async def send(self, request: Json, reply: Reply, key_variable: str = "") -> None:
+        await self.client.send(request, reply, key_variable)
+        self.calibration.learn(request, reply.usage.prompt_tokens)
+
+    def call(self, request: Json, reply: Reply, key_variable: str = "") -> None:
+        """`send`, for a thread."""
+        self.start(lambda: self.send(request, reply, key_variable)).result()
+
+    def start(self, work: Callable[[], Awaitable[T]]) -> Job[T]:
+        with self._starting:
+            if self._closed:
+                raise ClosedError
+            self._loop = self._loop or Loop()
+            return self._loop.start(work)
+
+    def close(self) -> None:
+        with self._starting:
+            self._closed = True
+        if self._loop:
+            self._loop.close(self.client.close)

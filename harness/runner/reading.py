@@ -1,0 +1,79 @@
+"""Lookup: the text behind an IRI."""
+
+from datetime import datetime
+
+from harness import iri
+from harness.errors import NotFoundError
+from harness.iri import Address
+from harness.memory import blackboard
+from harness.messages import of_type, result_text
+from harness.runner.past import Past
+from harness.runner.workspace import Workspace
+from harness.scope import Scope
+from harness.store.session import Session
+
+_LISTED = 20  # a longer range lists ranges, not turns
+
+
+def lookup(workspace: Workspace, address: Address, scope: Scope, now: datetime) -> str:
+    with workspace.lock:
+        session = find(workspace, address.session, scope)
+        text = _read(session, address)
+        edit = blackboard.Edit(session, workspace.config.memory)
+        edit.touch(address.iri, now)
+        if edit.notes:
+            session.write(notes=edit.notes)
+        return text
+
+
+def find(workspace: Workspace, name: str, scope: Scope) -> Session:
+    """Someone else's session looks like one that does not exist."""
+    if (session := workspace.graph.find(name, scope)) is None:
+        whose = "" if scope.everything else f" for {f'user {scope.user!r}' if scope.user else 'no user'}"
+        raise NotFoundError(f"There is no session {name!r}{whose}.")
+    return session
+
+
+def _read(session: Session, address: Address) -> str:
+    if address.node:
+        return _node(session, address.node)
+    if address.turn is None:
+        return _range(session, *(address.span or (1, session.last)))
+    _check(session, address.turn, address.turn)
+    turn = session.turn(address.turn)
+    if address.result is None:
+        return turn.content
+    results = list(of_type("tool_result", turn.messages))
+    if not 1 <= address.result <= len(results):
+        raise NotFoundError(f"{turn.iri} has {len(results)} tool results, and no result {address.result}.")
+    return result_text(results[address.result - 1])
+
+
+def _range(session: Session, first: int, last: int) -> str:
+    """Its children: turns, or round ranges of them, so that any turn is a few lookups away."""
+    _check(session, first, last)
+    step = 1
+    while last - first >= step * _LISTED:
+        step *= 10
+    ends = [*range(first + -first % step, last, step), last]
+    past = Past(session, session.last)
+    lines = (past.line(before + 1, end) for before, end in zip([first - 1, *ends], ends, strict=False))
+    return "\n".join(
+        f"[{iri.mint(session.name, iri.blocks(line.first, line.last))}] {line.text}" for line in lines
+    )
+
+
+def _node(session: Session, local: str) -> str:
+    if not (node := session.node(local)):
+        raise NotFoundError(f"Session {session.name!r} has no {local}.")
+    text = node.get("text") or node.get("label") or node.get("error") or f"Summarised by {node.get('model')}."
+    lines = [text, "From: " + ", ".join(node.all("wasDerivedFrom"))]
+    if successor := node.get("supersededBy"):
+        lines.append(f"No longer holds since: {successor}")
+    return "\n".join(lines)
+
+
+def _check(session: Session, first: int, last: int) -> None:
+    if not 1 <= first <= last <= session.last:
+        held = f"turns {iri.block(1)} to {iri.block(session.last)}" if session.last else "no turns"
+        raise NotFoundError(f"There is no {iri.blocks(first, last)}: session {session.name!r} has {held}.")

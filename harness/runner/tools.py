@@ -1,0 +1,98 @@
+"""The model's memory tools. They see what their session may see, and no more."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+from harness import iri
+from harness.context import recalled
+from harness.context.assemble import Assembly
+from harness.context.excerpt import pages
+from harness.context.quoting import quote
+from harness.context.replay import tool_result
+from harness.errors import InputError, NotFoundError
+from harness.messages import Block, Json, mend, to_json
+from harness.recall import search
+from harness.runner import reading
+from harness.runner.calibration import CAUTIOUS
+from harness.runner.workspace import Workspace
+from harness.store.session import Session
+from harness.tokens import Meter, count
+from harness.wording import Wording
+
+LOOKUP, SEARCH = "memory_lookup", "memory_search"
+PAGE_SHARE = 0.35  # of the budget that the fixed part leaves, so that two pages fit beside a question
+_SEARCH_HITS = 12
+
+
+def definitions(wording: Wording) -> list[Json]:
+    def tool(name: str, description: str, **properties: str) -> Json:
+        types = {key: {"type": kind} for key, kind in properties.items()}
+        schema = {"type": "object", "properties": types, "required": list(types)[:1]}
+        return {"name": name, "description": wording.say(description), "input_schema": schema}
+
+    return [
+        tool(LOOKUP, "lookup_tool", iri="string", page="integer"),
+        tool(SEARCH, "search_tool", query="string"),
+    ]
+
+
+def page_size(assembly: Assembly) -> int:
+    """In tiktoken's tokens. A low ratio that was learnt is ignored, so that pages keep their numbers."""
+    automatic = assembly.config.context.budget.token_ratio == "auto"
+    ratio = max(assembly.meter.narrow, assembly.meter.wide, CAUTIOUS if automatic else 0)
+    fixed = count(assembly.wording.fixed_system) + count(to_json(assembly.tools))
+    return max(20, int((assembly.budget / ratio - fixed) * PAGE_SHARE))
+
+
+@dataclass(frozen=True)
+class Tools:
+    workspace: Workspace
+    session: Session
+    asking: int  # the open turn
+    now: datetime
+    page: int  # the most that one result takes, in tiktoken's tokens
+    looked_up: list[str]  # the IRIs that were read, which it adds to
+
+    def answer(self, call: Block) -> Block:
+        """A call that cannot be answered gets an error that helps the model to try again."""
+        try:
+            match call["name"], call["input"]:
+                case "memory_lookup", {"iri": str(target)} as arguments:
+                    text = self._lookup(mend(target), arguments.get("page") or 1)
+                case "memory_search", {"query": str(query)}:
+                    text = self._search(mend(query))
+                case _:
+                    raise InputError(
+                        f'The tools are {LOOKUP}(iri="block-003", page=1) and {SEARCH}(query="…").'
+                    )
+        except (InputError, NotFoundError) as error:
+            return tool_result(
+                call["id"], self.workspace.wording.say("lookup_failed", error=error), failed=True
+            )
+        return tool_result(call["id"], text)
+
+    def _lookup(self, target: str, page: object) -> str:
+        address = iri.parse(target, within=self.session.name)
+        text = reading.lookup(self.workspace, address, self.session.scope, self.now)
+        if address.turn is None:
+            text = text.replace(self.session.iri + "/", "")
+        parts = pages(text, self.page)
+        if not str(page).isdecimal() or not 1 <= (number := int(str(page)[:9])) <= len(parts):
+            raise InputError(f"{target} has pages 1 to {len(parts)}.")
+        self.looked_up.append(address.iri)
+        footer = "lookup_more" if number < len(parts) else "lookup_last"
+        position = self.workspace.wording.say(footer, page=number, pages=len(parts), next=number + 1)
+        return quote("recalled", parts[number - 1]) + (f"\n{position}" if len(parts) > 1 else "")
+
+    def _search(self, query: str) -> str:
+        with self.workspace.lock:
+            hits = search.search(self.workspace.shelf(self.session), query, _SEARCH_HITS)
+        own = self.session.name, self.asking  # the question finds itself, which tells the model nothing
+        others = (hit for hit in hits if (hit.session, hit.turn) != own or hit.offset)
+        chosen, _ = recalled.choose(others, self.page, self.session.name, Meter())
+        self.looked_up.extend(hit.iri for hit in chosen)
+        return (
+            recalled.show(chosen, "", self.session.name)
+            if chosen
+            else self.workspace.wording.say("search_empty")
+        )

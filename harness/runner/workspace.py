@@ -1,0 +1,115 @@
+"""The open parts of one harness. The dear ones start on first use, so that a lookup needs none of them."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from harness.config import Config
+from harness.errors import ClosedError, InputError
+from harness.store.graph import Graph
+from harness.wording import Wording
+
+if TYPE_CHECKING:
+    from harness.memory.worker import Worker
+    from harness.runner.models import Models
+    from harness.store.index import Index
+    from harness.store.session import Session
+    from harness.store.shelf import Shelf
+
+GRACE = 3  # seconds that closing waits for a batch that is under way, and is already being paid for
+
+T = TypeVar("T")
+
+
+class part(Generic[T]):
+    """A cached property that is made once even when threads race for it, and not after closing."""
+
+    def __init__(self, make: Callable[[Workspace], T]) -> None:
+        self._make = make
+
+    def __get__(self, workspace: Workspace, owner: type | None = None) -> T:
+        with workspace.lock:
+            parts: dict[str, Any] = vars(workspace)
+            if self._make.__name__ not in parts:
+                if workspace.closed:
+                    raise ClosedError
+                parts[self._make.__name__] = self._make(workspace)
+            made: T = parts[self._make.__name__]
+            return made
+
+
+class Workspace:
+    def __init__(self, config: Config) -> None:
+        self.config = config
+        self.wording = Wording.load(config.prompt)
+        self.graph = Graph(config.memory.root)
+        self.lock: threading.RLock = self.graph.lock
+        self.closed = False
+
+    @part
+    def index(self) -> Index:
+        from harness.store.index import Index
+
+        folder = self.config.memory.l1_session_store or self.config.memory.root / "sessions"
+        return Index(folder / f"index-{self.graph.setting('id')}.sqlite3")
+
+    @part
+    def models(self) -> Models:
+        from harness.runner.models import Models
+
+        return Models(self.config, self.graph)
+
+    @part
+    def worker(self) -> Worker:
+        from harness.memory.worker import Worker
+
+        return Worker(self.config, self.wording, self.graph, self.models)
+
+    def resume(self) -> None:
+        """Start the worker now if it has work left from last time."""
+        if self.graph.unfinished():
+            _ = self.worker
+
+    def shelf(self, session: Session) -> Shelf:
+        """What can be searched from inside `session`, up to date."""
+        shelf = self.index.shelf(session)
+        if not shelf.checked:
+            self.catch_up(self.graph.sessions(session.scope))
+            shelf = self.index.shelf(session)
+            shelf.checked = True
+        self.index.catch_up(session)
+        shelf.refresh()
+        return shelf
+
+    def catch_up(self, sessions: Sequence[Session]) -> None:
+        for session in sessions:
+            self.index.catch_up(session)
+
+    def close(self) -> None:
+        with self.lock:
+            if self.closed:
+                return
+            self.closed = True
+        started = vars(self)
+        try:
+            if "worker" in started:
+                self.worker.stop(GRACE)
+        finally:
+            if "models" in started:
+                self.models.close()
+            with self.lock:
+                if "index" in started:
+                    self.index.close()
+                self.graph.close()
+
+
+def moment(at: datetime | None) -> datetime:
+    """`at` or now, with a time zone. A time that has none is UTC."""
+    if at is None:
+        return datetime.now().astimezone()
+    if not isinstance(at, datetime):
+        raise InputError(f"`at` must be a datetime, not {at!r:.80}.")
+    return at if at.tzinfo else at.replace(tzinfo=UTC)

@@ -1,0 +1,139 @@
+"""The search index: passages in SQLite, their terms in FTS5. It can always be rebuilt from the graph."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from weakref import WeakSet
+
+from harness import tokens
+from harness.errors import StoreError
+from harness.records import Turn
+from harness.store.session import Session
+from harness.store.shelf import SHELF_BITS, SPEAKERS, Shelf
+from harness.text.passages import split
+from harness.text.terms import speaker_terms, terms
+
+# Change it when passages, terms or tables change, and existing indexes are rebuilt.
+VERSION = f"1 {tokens.ENCODING}"
+
+_SHELVES_IN_MEMORY = 64
+_SCHEMA = """
+PRAGMA journal_mode = WAL;
+PRAGMA synchronous = NORMAL;
+CREATE TABLE IF NOT EXISTS about (version TEXT);
+CREATE TABLE IF NOT EXISTS shelves (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
+CREATE TABLE IF NOT EXISTS sessions (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
+CREATE TABLE IF NOT EXISTS turns (session, turn, messages, PRIMARY KEY (session, turn)) WITHOUT ROWID;
+CREATE TABLE IF NOT EXISTS passages (
+    id INTEGER PRIMARY KEY, session, turn, message, offset, speaker, at, zone, tokens, terms);
+CREATE TABLE IF NOT EXISTS texts (id INTEGER PRIMARY KEY, text);
+CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
+    terms, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '-_./:''@+#'");
+"""
+
+
+class Index:
+    def __init__(self, file: Path) -> None:
+        self._file = file
+        self._shelves: dict[str, Shelf] = {}
+        self._current = WeakSet[Session]()
+        with self._explained():
+            file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            try:
+                self._connect()
+            except sqlite3.DatabaseError:
+                self._start_over()
+
+    def shelf(self, session: Session) -> Shelf:
+        """All that can be recalled from inside `session`: its owner's passages, or else just its own."""
+        name = session.iri if session.owner is None else f"user:{session.owner}"
+        with self._explained(), self._db:
+            shelf = self._shelves.pop(name, None) or Shelf(self._db, self._id("shelves", name))
+        self._shelves[name] = shelf
+        if len(self._shelves) > _SHELVES_IN_MEMORY:
+            del self._shelves[next(iter(self._shelves))]
+        return shelf
+
+    def catch_up(self, session: Session) -> None:
+        """Add whatever the graph has and a crash, or a lost file, kept from the index."""
+        if session in self._current or not session.last:
+            return
+        with self._explained():
+            query = "SELECT turn FROM turns JOIN sessions ON id = session WHERE name = ?"
+            held = {turn for (turn,) in self._db.execute(query, [session.name])}
+            if max(held, default=0) > session.last:  # the graph was restored from an older copy
+                self._start_over()
+                held = set()
+        doubtful = {*range(1, session.last + 1)} - held | {session.last, *session.pending()}
+        self.add(session, map(session.turn, sorted(doubtful)))
+        self._current.add(session)
+
+    def add(self, session: Session, turns: Iterable[Turn]) -> None:
+        """Index the messages of these turns that are not indexed yet."""
+        shelf = self.shelf(session)
+        was_current = session in self._current
+        self._current.discard(session)  # so that a failure here is made up for later
+        with self._explained(), self._db:
+            key = self._id("sessions", session.name)
+            passage = shelf.id << SHELF_BITS | shelf.count()
+            for turn in turns:
+                passage = self._add(key, turn, passage)
+        if was_current:
+            self._current.add(session)
+
+    def close(self) -> None:
+        self._db.close()
+
+    def _add(self, session: int, turn: Turn, passage: int) -> int:
+        execute = self._db.execute
+        row = execute("SELECT messages FROM turns WHERE session = ? AND turn = ?", (session, turn.number))
+        (done,) = row.fetchone() or (0,)
+        for position, message in enumerate(turn.messages[done:], done):
+            plain, offset, speaker = message.plain, 0, SPEAKERS.index(message.speaker)
+            zone = message.at.utcoffset()
+            when = int(message.at.timestamp()), int(zone.total_seconds()) if zone else 0
+            for text in split(plain):
+                words = terms(text)
+                sizes = tokens.count(text), len(words)
+                place = passage, session, turn.number, position, offset, speaker
+                execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*place, *when, *sizes))
+                execute("INSERT INTO texts VALUES (?, ?)", (passage, text))
+                words += speaker_terms(plain)
+                execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (passage, " ".join(words)))
+                passage, offset = passage + 1, offset + len(text)
+        execute("REPLACE INTO turns VALUES (?, ?, ?)", (session, turn.number, len(turn.messages)))
+        return passage
+
+    def _id(self, table: str, name: str) -> int:
+        row = self._db.execute(f"SELECT id FROM {table} WHERE name = ?", [name]).fetchone()
+        row = (
+            row or self._db.execute(f"INSERT INTO {table} (name) VALUES (?) RETURNING id", [name]).fetchone()
+        )
+        return int(row[0])
+
+    def _connect(self) -> None:
+        self._file.touch(mode=0o600)
+        self._db = sqlite3.connect(self._file, check_same_thread=False)
+        self._db.executescript(_SCHEMA)
+        with self._db:
+            self._db.execute("INSERT INTO about SELECT ? WHERE NOT EXISTS (SELECT * FROM about)", [VERSION])
+        if self._db.execute("SELECT version FROM about").fetchone() != (VERSION,):
+            raise sqlite3.DatabaseError("another version")
+
+    def _start_over(self) -> None:
+        self._db.close()
+        for file in self._file.parent.glob(f"{self._file.name}*"):
+            file.unlink()
+        self._shelves.clear()
+        self._current.clear()
+        self._connect()
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.Error, OSError) as error:
+            raise StoreError(
+                f"The search index {self._file} cannot be used: {error}. If deleted, it is rebuilt."
+            ) from None

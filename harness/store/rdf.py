@@ -1,0 +1,180 @@
+"""Records as RDF, and back. docs/graph.md describes the vocabulary."""
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, astuple, fields
+from datetime import datetime
+from typing import Any, cast
+
+from pyoxigraph import Literal, NamedNode, Quad
+
+from harness import iri
+from harness.messages import Message, to_json
+from harness.records import Batch, Frame, Kind, Line, Note, Status, Tier, Turn, Usage, Work
+
+PREFIXES = {
+    "mem": "http://example.org/mem#",
+    "prov": "http://www.w3.org/ns/prov#",
+    "rdf": "http://www.w3.org/1999/02/22-rdf-syntax-ns#",
+    "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
+    "xsd": "http://www.w3.org/2001/XMLSchema#",
+}
+USAGE = ("inputTokens", "cacheWriteTokens", "cacheReadTokens", "outputTokens")  # in the order of Usage
+
+_BORROWED = {"type": "rdf", "label": "rdfs", "wasDerivedFrom": "prov"}
+_DATE_TIME = NamedNode(PREFIXES["xsd"] + "dateTime")
+
+Value = str | int | datetime | NamedNode
+Properties = Mapping[str, Value | list[Value] | None]
+
+
+def term(name: str) -> NamedNode:
+    """A class or property of the vocabulary, by its local name."""
+    return NamedNode(PREFIXES[_BORROWED.get(name, "mem")] + name)
+
+
+def to_term(value: Value) -> NamedNode | Literal:
+    if isinstance(value, datetime):
+        return Literal(value.isoformat(), datatype=_DATE_TIME)
+    return value if isinstance(value, NamedNode) else Literal(value)
+
+
+class Node:
+    """What the graph says of one subject, by the local names of its properties."""
+
+    def __init__(self, subject: str, quads: Iterable[Quad]) -> None:
+        self.iri = subject
+        self._values: dict[str, list[str]] = {}
+        for quad in quads:
+            name = quad.predicate.value.rpartition("#")[2]
+            self._values.setdefault(name, []).append(cast(Literal, quad.object).value)
+
+    def __bool__(self) -> bool:
+        return bool(self._values)
+
+    def __getitem__(self, name: str) -> str:
+        return self._values[name][0]
+
+    def get(self, name: str) -> str | None:
+        return self[name] if name in self._values else None
+
+    def all(self, name: str) -> tuple[str, ...]:
+        return tuple(sorted(self._values.get(name, ()), key=lambda value: (len(value), value)))
+
+    def time(self, name: str) -> datetime:
+        return datetime.fromisoformat(self[name])
+
+
+def turn_node(session: str, number: int) -> NamedNode:
+    return NamedNode(iri.mint(session, iri.block(number)))
+
+
+def from_turn(turn: Turn) -> Properties:
+    messages = [{"role": m.role, "content": m.blocks, "at": m.at.isoformat()} for m in turn.messages]
+    return {
+        "type": term("Turn"),
+        "session": NamedNode(iri.mint(turn.session)),
+        "number": turn.number,
+        "parent": turn_node(turn.session, turn.number - 1) if turn.number > 1 else None,
+        "content": turn.content,
+        "messages": to_json(messages),
+        "status": turn.status,
+        "at": turn.at,
+        "storedAt": turn.stored_at,
+        "model": turn.model,
+        "stopReason": turn.stop_reason,
+        "lookedUp": [NamedNode(target) for target in turn.looked_up],
+        "digest": list(turn.digests),
+        **from_summary(turn),
+        **_from_usage(turn.usage),
+    }
+
+
+def from_summary(turn: Turn) -> Properties:
+    """The part of a turn that the worker rewrites."""
+    return {"summary": turn.summary, "summarisedBy": turn.summarised_by, "pending": turn.pending}
+
+
+def to_turn(session: str, node: Node) -> Turn:
+    return Turn(
+        session=session,
+        number=int(node["number"]),
+        messages=tuple(
+            Message(m["role"], tuple(m["content"]), datetime.fromisoformat(m["at"]))
+            for m in json.loads(node["messages"])
+        ),
+        stored_at=node.time("storedAt"),
+        status=cast(Status, node["status"]),
+        summary=node["summary"],
+        summarised_by=node["summarisedBy"],
+        pending=cast(Work | None, node.get("pending")),
+        model=node.get("model"),
+        usage=Usage(*(int(node[name]) for name in USAGE)) if node.get(USAGE[0]) else None,
+        stop_reason=node.get("stopReason"),
+        looked_up=node.all("lookedUp"),
+        digests=node.all("digest"),
+    )
+
+
+def from_note(note: Note) -> Properties:
+    return {
+        "type": term("Note"),
+        "kind": note.kind,
+        "text": note.text,
+        "wasDerivedFrom": [NamedNode(source) for source in note.sources],
+        "statedAt": note.stated_at,
+        "tier": note.tier,
+        "expires": note.expires,
+        "uses": note.uses,
+        "supersededBy": NamedNode(note.superseded_by) if note.superseded_by else None,
+    }
+
+
+def to_note(node: Node) -> Note:
+    return Note(
+        iri=node.iri,
+        kind=cast(Kind, node["kind"]),
+        text=node["text"],
+        sources=node.all("wasDerivedFrom"),
+        stated_at=node.time("statedAt"),
+        tier=cast(Tier, node["tier"]),
+        expires=node.time("expires") if node.get("expires") else None,
+        uses=int(node["uses"]),
+        superseded_by=node.get("supersededBy"),
+    )
+
+
+def from_batch(session: str, batch: Batch) -> Properties:
+    return {
+        "type": term("Batch"),
+        "wasDerivedFrom": [turn_node(session, number) for number in batch.turns],
+        "model": batch.model,
+        "at": batch.at,
+        "error": batch.error,
+        **_from_usage(batch.usage),
+    }
+
+
+def from_roll_up(session: str, line: Line) -> Properties:
+    """It is derived from the whole range, which its two ends stand for."""
+    return {
+        "type": term("RollUp"),
+        "text": line.text,
+        "firstTurn": line.first,
+        "lastTurn": line.last,
+        "wasDerivedFrom": [turn_node(session, line.first), turn_node(session, line.last)],
+    }
+
+
+def from_frame(frame: Frame) -> str:
+    return to_json(asdict(frame))
+
+
+def to_frame(text: str) -> Frame:
+    frame: dict[str, Any] = json.loads(text)
+    folds = tuple(tuple(Line(**line) for line in fold) for fold in frame["folds"])
+    return Frame(frame["start"], folds, tuple((note, line) for note, line in frame["notes"]))
+
+
+def _from_usage(usage: Usage | None) -> Properties:
+    return dict(zip(USAGE, astuple(usage) if usage else [None] * len(fields(Usage)), strict=True))

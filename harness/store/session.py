@@ -1,0 +1,171 @@
+"""One session's named graph. `Graph` hands it out only to a scope that may read it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
+
+from pyoxigraph import NamedNode
+
+from harness import iri
+from harness.messages import of_type
+from harness.records import Batch, Frame, Note, SessionInfo, Turn, Usage, Work
+from harness.scope import Scope
+from harness.store import rdf
+from harness.store.database import Change, Database
+
+_CACHED_TURNS = 16
+
+_USAGE = f"""SELECT ?type {" ".join(f"(SUM(?{name}) AS ?{name}Sum)" for name in rdf.USAGE)}
+WHERE {{ ?call {"; ".join(f"mem:{name} ?{name}" for name in rdf.USAGE)}; a ?type }} GROUP BY ?type"""
+_FAILURES = "SELECT ?error WHERE { ?batch mem:error ?error; mem:at ?at } ORDER BY ?at"
+
+
+class Session:
+    def __init__(self, db: Database, name: str, owner: str | None) -> None:
+        self.name = name
+        self.owner = owner
+        self.iri = iri.mint(name)
+        self._db = db
+        self._graph = NamedNode(self.iri)
+        self._turns: dict[int, Turn] = {}
+
+    @property
+    def scope(self) -> Scope:
+        """What may be seen from inside it."""
+        return Scope(self.owner, self.name)
+
+    @cached_property
+    def last(self) -> int:
+        """The number of the newest turn. Numbers have no gaps, so it is found by bisection."""
+        present, absent = 0, 1
+        while self._value(absent, "number"):
+            present, absent = absent, absent * 2
+        while absent - present > 1:
+            middle = (present + absent) // 2
+            present, absent = (middle, absent) if self._value(middle, "number") else (present, middle)
+        return present
+
+    @cached_property
+    def frame(self) -> Frame | None:
+        stored = self._db.value(self._graph, self.iri, "frame")
+        return rdf.to_frame(stored) if stored else None
+
+    @cached_property
+    def board(self) -> dict[str, Note]:
+        """The notes of the blackboard tier, some of which may have expired."""
+        notes = self._db.subjects(self._graph, "tier", "blackboard")
+        return {note: rdf.to_note(self._db.node(self._graph, note)) for note in notes}
+
+    def turn(self, number: int) -> Turn:
+        if (turn := self._turns.get(number)) is None:
+            turn = rdf.to_turn(self.name, self.node(iri.block(number)))
+            self._cache(turn)
+        return turn
+
+    def summary(self, number: int) -> str:
+        return self._value(number, "summary") or ""
+
+    def node(self, local: str) -> rdf.Node:
+        return self._db.node(self._graph, f"{self.iri}/{local}")
+
+    def note(self, note: str) -> Note | None:
+        node = self._db.node(self._graph, note)
+        return rdf.to_note(node) if node else None
+
+    def holder(self, digest: str) -> int | None:
+        """The turn that has the message with this digest."""
+        return next(iter(self._numbers("digest", digest)), None)
+
+    def pending(self) -> dict[int, Work]:
+        kinds: tuple[Work, ...] = ("model", "extractive")
+        return dict(sorted((number, work) for work in kinds for number in self._numbers("pending", work)))
+
+    def info(self) -> SessionInfo:
+        totals = {kind: Usage(*map(int, sums)) for kind, *sums in self._db.select(self._graph, _USAGE)}
+        failures = self._db.select(self._graph, _FAILURES)
+        return SessionInfo(
+            name=self.name,
+            owner=self.owner,
+            turns=self.last,
+            last_at=self.turn(self.last).at if self.last else None,
+            pending=len(self.pending()),
+            usage=totals.get(rdf.term("Turn").value, Usage()),
+            worker_usage=totals.get(rdf.term("Batch").value, Usage()),
+            worker_failures=len(failures),
+            last_failure=failures[-1][0] if failures else None,
+        )
+
+    def create(self) -> None:
+        change = Change(self._graph)
+        change.add(self.iri, {"type": rdf.term("Session"), "label": self.name, "owner": self.owner})
+        self._db.commit(change)
+
+    def write(
+        self,
+        *,
+        turns: Sequence[Turn] = (),
+        summaries: Sequence[Turn] = (),
+        notes: Sequence[Note] = (),
+        entities: Mapping[int, Iterable[str]] | None = None,
+        batches: Iterable[Batch] = (),
+        frame: Frame | None = None,
+    ) -> None:
+        """Store all of it or none. A turn replaces the one of its number, so a retry adds nothing."""
+        change = Change(self._graph)
+        for turn in turns:
+            self._write_turn(change, turn)
+        for turn in summaries:
+            change.set(turn.iri, rdf.from_summary(turn))
+        for note in notes:
+            change.set(note.iri, rdf.from_note(note))
+        for number, names in (entities or {}).items():
+            self._write_entities(change, number, names)
+        for batch in batches:
+            change.add(iri.mint(self.name, iri.node("batch", repr(batch))), rdf.from_batch(self.name, batch))
+        if frame is not None and frame != self.frame:
+            self._write_frame(change, frame)
+        self._db.commit(change)
+
+        self.last = max([self.last, *(turn.number for turn in turns)])
+        self.frame = frame or self.frame
+        for turn in (*turns, *summaries):
+            self._cache(turn)
+        if notes:
+            board = self.board | {note.iri: note for note in notes}
+            self.board = {key: note for key, note in board.items() if note.tier == "blackboard"}
+
+    def _write_turn(self, change: Change, turn: Turn) -> None:
+        (change.add if turn.number > self.last else change.set)(turn.iri, rdf.from_turn(turn))
+        for number, result in enumerate(of_type("tool_result", turn.messages), 1):
+            change.add(
+                iri.mint(self.name, iri.result(turn.number, number)),
+                {
+                    "type": rdf.term("ToolResult"),
+                    "turn": NamedNode(turn.iri),
+                    "callId": result["tool_use_id"],
+                },
+            )
+
+    def _write_entities(self, change: Change, number: int, names: Iterable[str]) -> None:
+        turn = rdf.turn_node(self.name, number)
+        for name in names:
+            entity = iri.mint(self.name, iri.node("entity", name))
+            change.add(entity, {"type": rdf.term("Entity"), "label": name, "wasDerivedFrom": turn})
+            change.add(turn.value, {"mentions": NamedNode(entity)})
+
+    def _write_frame(self, change: Change, frame: Frame) -> None:
+        change.set(self.iri, {"frame": rdf.from_frame(frame)})
+        for line in frame.lines:
+            if line.first < line.last:
+                roll_up = iri.mint(self.name, iri.blocks(line.first, line.last))
+                change.set(roll_up, rdf.from_roll_up(self.name, line))
+
+    def _value(self, number: int, name: str) -> str | None:
+        return self._db.value(self._graph, f"{self.iri}/{iri.block(number)}", name)
+
+    def _numbers(self, name: str, value: str) -> list[int]:
+        return [int(turn.rpartition("-")[2]) for turn in self._db.subjects(self._graph, name, value)]
+
+    def _cache(self, turn: Turn) -> None:
+        self._turns[turn.number] = turn
+        if len(self._turns) > _CACHED_TURNS:
+            del self._turns[min(self._turns)]

@@ -1,0 +1,104 @@
+"""The process in which users' SPARQL runs: a line of JSON in, a line of JSON out."""
+
+import faulthandler
+import json
+import re
+import secrets
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import Any
+
+from pyoxigraph import Literal, NamedNode, QueryBoolean, QuerySolutions, Store, Triple
+
+MAX_MEMORY = 1536 << 20
+MAX_RESULT = 200_000_000  # characters
+
+_SERVICE = re.compile("(ser)(vice)", re.IGNORECASE)
+_UPDATE = re.compile(
+    r"(?:^|[>\n])\s*(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD|WITH)\b", re.IGNORECASE
+)
+
+Row = dict[str, list[str | None]]
+
+
+class Refused(Exception):
+    pass
+
+
+def refuse_service(query: str, prefixes: dict[str, str]) -> None:
+    """Let Oxigraph's own parser say whether "service" is the keyword; other parsers disagree with it.
+
+    A random token inside the word is harmless in a string, name or comment, and breaks the keyword.
+    """
+    token = secrets.token_hex(8)
+    broken, found = _SERVICE.subn(lambda word: word[1] + token + word[2], query)
+    if found:
+        try:
+            Store().query(broken, prefixes=prefixes)
+        except SyntaxError:
+            raise Refused("The query uses SERVICE, which is not allowed, or has a syntax error.") from None
+
+
+def rows(store: Store, query: str, graphs: list[str] | None, prefixes: dict[str, str]) -> Iterator[Row]:
+    refuse_service(query, prefixes)
+    if graphs is None:
+        result = store.query(query, prefixes=prefixes, use_default_graph_as_union=True)
+    else:  # either argument alone leaks the other graphs
+        allowed: list[Any] = [NamedNode(graph) for graph in graphs]
+        result = store.query(query, prefixes=prefixes, default_graph=allowed, named_graphs=allowed)
+    if isinstance(result, QueryBoolean):
+        yield {"result": cell(Literal(bool(result)))}
+    elif isinstance(result, QuerySolutions):
+        names = [variable.value for variable in result.variables]
+        yield from ({name: cell(solution[name]) for name in names} for solution in result)
+    else:
+        yield from (dict(zip(("subject", "predicate", "object"), map(cell, t), strict=True)) for t in result)
+
+
+def cell(term: Any) -> list[str | None]:
+    if isinstance(term, Literal):
+        return [term.value, term.datatype.value]
+    return [None if term is None else str(term) if isinstance(term, Triple) else term.value]
+
+
+def answer(store: Store, request: dict[str, Any]) -> dict[str, Any]:
+    found, size = [], 0
+    try:
+        for row in rows(store, request["query"], request["graphs"], request["prefixes"]):
+            found.append(row)
+            size += sum(200 + len(value[0] or "") for value in row.values())
+            if size > MAX_RESULT:
+                raise Refused("The result is too large. Add a LIMIT.")
+    except SyntaxError as error:
+        if update := _UPDATE.search(request["query"]):
+            return {"error": f"SPARQL here is read-only, and {update[1].upper()} is an update."}
+        return {"error": f"The query is not valid SPARQL: {' '.join(str(error).split()):.200}"}
+    except MemoryError:
+        return {"error": "The query needs too much memory. Simplify it."}
+    except (Refused, OSError, RuntimeError, ValueError) as error:
+        return {"error": str(error)}
+    return {"rows": found}
+
+
+def main() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+        with suppress(ValueError, OSError):  # macOS has no such limit
+            resource.setrlimit(resource.RLIMIT_AS, (MAX_MEMORY, MAX_MEMORY))
+    store = Store()
+    for line in sys.stdin.buffer:
+        request = json.loads(line)
+        if "open" in request:
+            store, reply = Store.read_only(request["open"]) if request["open"] else Store(), {}
+        else:  # this watchdog works inside native code, and after the parent has died
+            faulthandler.dump_traceback_later(request["timeout"], exit=True)
+            reply = answer(store, request)
+            faulthandler.cancel_dump_traceback_later()
+        print(json.dumps(reply), flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Plain functions of text, for English and Chinese alike."""

@@ -1,0 +1,1 @@
+"""History from elsewhere: reading files, and checking their messages."""

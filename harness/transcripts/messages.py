@@ -1,0 +1,144 @@
+"""From the dicts that programs and files hold to checked messages."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from harness.errors import InputError
+from harness.messages import Block, Role, check_size, mend, text_block
+
+_ROLES: dict[str, Role] = {
+    "user": "user",
+    "human": "user",
+    "tool": "user",
+    "assistant": "assistant",
+    "ai": "assistant",
+    "model": "assistant",
+    "system": "system",
+    "developer": "system",
+}
+_TIME_KEYS = ("at", "timestamp", "created_at")
+_YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?(?:[ T]*(\d{1,2})(:.*))?", re.IGNORECASE)
+_WRITTEN_DATES = ("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%d-%b-%Y")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A message that may not know its time."""
+
+    role: Role
+    blocks: tuple[Block, ...]
+    at: datetime | None
+
+
+def read_all(messages: Iterable[Any]) -> list[Entry]:
+    if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
+        raise InputError('Messages come as a list, such as [{"role": "user", "content": "Hello"}].')
+    return [read(message, f"Message {number}") for number, message in enumerate(messages, 1)]
+
+
+def read(message: Any, where: str) -> Entry:
+    try:
+        if not isinstance(message, Mapping):
+            raise InputError(f"a message is an object with a role and content, not {message!r:.60}.")
+        fields = {str(key).strip().lower(): value for key, value in message.items()}
+        role = str(fields.get("role", "")).strip().lower()
+        if role not in _ROLES:
+            raise InputError(f"its role is {fields.get('role')!r:.40}, not user, assistant, system or tool.")
+        time = next((fields[key] for key in _TIME_KEYS if fields.get(key) not in (None, "")), None)
+        return Entry(_ROLES[role], _storable(_blocks(role, fields)), None if time is None else _time(time))
+    except InputError as error:
+        raise InputError(f"{where}: {error}") from None
+
+
+def _blocks(role: str, fields: dict[str, Any]) -> list[Any]:
+    """OpenAI's tool calls and results become the blocks that say the same."""
+    calls = fields.get("tool_calls") or []
+    match fields.get("content"):
+        case str(text):
+            content = [text_block(text)]
+        case list(blocks) | tuple(blocks):
+            content = [text_block(block) if isinstance(block, str) else block for block in blocks]
+        case None if calls or "content" in fields:
+            content = []
+        case None:
+            raise InputError("it has no content.")
+        case other:
+            raise InputError(f"its content is {other!r:.60}, not a string or a list of blocks.")
+    if role == "tool":
+        return [
+            {"type": "tool_result", "tool_use_id": str(fields.get("tool_call_id", "")), "content": content}
+        ]
+    return [*content, *map(_tool_use, calls if isinstance(calls, list) else [calls])]
+
+
+def _tool_use(call: Any) -> Block:
+    match call:
+        case {"id": str(id), "function": {"name": str(name), "arguments": arguments}}:
+            with suppress(ValueError, TypeError):
+                arguments = json.loads(arguments)
+            arguments = arguments if isinstance(arguments, dict) else {"arguments": arguments}
+            return {"type": "tool_use", "id": id, "name": name, "input": arguments}
+    raise InputError(f"the tool call {call!r:.80} needs an id, and a function with a name and arguments.")
+
+
+def _storable(blocks: list[Any]) -> tuple[Block, ...]:
+    """A checked copy, which the caller's later changes do not reach. The SDKs' own objects are taken too."""
+    try:
+        text = json.dumps(blocks, ensure_ascii=False, default=lambda sdk: sdk.model_dump(exclude_none=True))
+        check_size(len(text))
+        copy = json.loads(mend(text))
+        for block in copy:
+            _check(block)
+    except InputError:
+        raise
+    except (AttributeError, TypeError, ValueError, RecursionError):
+        raise InputError("its content is not plain JSON, or is nested too deeply.") from None
+    return tuple(copy)
+
+
+def _check(block: Any) -> None:
+    match block:
+        case {"type": "text", "text": str()} | {
+            "type": "tool_use",
+            "id": str(),
+            "name": str(),
+            "input": dict(),
+        }:
+            pass
+        case {"type": "tool_result", "tool_use_id": str()} if isinstance(block.get("content"), str | None):
+            pass
+        case {"type": "tool_result", "tool_use_id": str(), "content": list(inner)}:
+            for each in inner:
+                _check(each)
+        case {"type": str(kind)} if kind not in ("text", "tool_use", "tool_result"):
+            pass
+        case _:
+            raise InputError(f"the block {block!r:.80} lacks its type, or a field that its type needs.")
+
+
+def _time(value: Any) -> datetime:
+    """A time with no zone is UTC. Dates like 01/02/2024 are ambiguous, and refused."""
+    with suppress(ValueError, OverflowError, OSError):
+        time = value if isinstance(value, datetime) else _parsed(str(value).strip())
+        if 1 < time.year < 9998:
+            return time if time.tzinfo else time.replace(tzinfo=UTC)
+    raise InputError(f"its time is {value!r:.60}. Write it year first, like 2026-03-31T14:05:00Z.")
+
+
+def _parsed(text: str) -> datetime:
+    if re.fullmatch(r"\d{9,13}(\.\d+)?", text):  # seconds since 1970, or milliseconds
+        return datetime.fromtimestamp(float(text) / (1000 if float(text) > 1e11 else 1), UTC)
+    if match := _YEAR_FIRST.fullmatch(text):
+        year, month, day, hour, rest = match.groups()
+        text = f"{year}-{month:0>2}-{day:0>2}" + (f"T{hour:0>2}{rest}" if hour else "")
+        return datetime.fromisoformat(re.sub(r" ?(UTC|GMT|Z)$", "Z", text.upper()).replace(" ", ""))
+    for spelling in _WRITTEN_DATES:
+        for clock in ("", " %H:%M", " %H:%M:%S", " %I:%M %p", " %I:%M:%S %p"):
+            with suppress(ValueError):
+                return datetime.strptime(text.replace(",", ""), spelling + clock)
+    return datetime.fromisoformat(text)
