@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from functools import partial
 
 
 def parser() -> ArgumentParser:
@@ -56,6 +57,14 @@ def parser() -> ArgumentParser:
     )
 
     command("flush", "data:flush", "finish the worker's backlog", user=False, json=False)
+
+    measure = command("eval", "evaluate:evaluate", "measure recall and cost on a transcript", user=False)
+    measure.add_argument("file", nargs="?", help="cases with messages and questions (default: two samples)")
+    several = partial(measure.add_argument, action="append", default=[])
+    several("--mode", choices=("summary_with_iri", "window", "full"), help="repeatable (default: all)")
+    several("--budget", type=_positive, metavar="TOKENS", help="repeatable (default: the config's)")
+    several("--model", help="also put the questions to this model; repeatable")
+    measure.add_argument("--ask", action="store_true", help="also put the questions to the configured model")
 
     init = command("init", "setup:init", "write a config.toml", user=False, json=False)
     init.add_argument("--base-url", metavar="URL", help="such as http://localhost:8080")
