@@ -101,6 +101,15 @@ class Harness:
 
         return preview(self._workspace, session, text, user, moment(at))
 
+    def rehearse(
+        self, session: str, messages: Iterable[Mapping[str, Any]], *, user: str | None = None
+    ) -> Prompt:
+        """Take one turn with the given reply and no model, and return the prompt that `ask` would have sent."""
+        from harness.runner.rehearsing import rehearse
+        from harness.transcripts.messages import read_all
+
+        return rehearse(self._workspace, session, read_all(messages), user)
+
     def lookup(self, iri: str, *, user: str | None = None) -> str:
         """The text behind an IRI. Without a user, in any session."""
         return reading.lookup(self._workspace, parse(iri), Scope.reader(user), moment(None))

@@ -65,6 +65,7 @@ class AsyncHarness:
     record = _in_thread(Harness.record)
     import_file = _in_thread(Harness.import_file)
     prompt = _in_thread(Harness.prompt)
+    rehearse = _in_thread(Harness.rehearse)
     lookup = _in_thread(Harness.lookup)
     search = _in_thread(Harness.search)
     sparql = _in_thread(Harness.sparql)

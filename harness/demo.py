@@ -42,17 +42,16 @@ def run(*, ask: bool, config_path: str | os.PathLike[str] | None = None) -> Demo
         }
         config = parse(tables, Path(folder))
         with Harness(config) as harness:
-            sent, full, history, turns = [], [], 0, []
+            sent, full, history = [], [], 0
             for asked, answered in zip(messages[::2], messages[1::2], strict=True):
-                at = datetime.fromisoformat(asked["at"])
-                prompt = harness.prompt(SESSION, asked["content"], at=at)
+                prompt = harness.rehearse(SESSION, [asked, answered])
                 sent.append(prompt.tokens)
                 full.append(prompt.sections["fixed_system"] + history + prompt.sections["current_user"])
                 history += sum(tokens.Meter().block(message["content"]) for message in (asked, answered))
-                turns += harness.record(SESSION, [asked, answered])
                 harness.flush()
+            at = datetime.fromisoformat(messages[-1]["at"])
             prompt = harness.prompt(SESSION, question["question"], at=at)
-            turn = turns[question["evidence"][0] // 2]
+            turn = harness.turns(SESSION)[question["evidence"][0] // 2].iri
             query = f"SELECT ?content WHERE {{ <{turn}> <http://example.org/mem#content> ?content }}"
             (row,) = harness.sparql(query)
         answer = None

@@ -202,7 +202,7 @@ class Assembly:
             folded=range((self.frame or Frame()).start, history.frame.start) if summarising else range(0),
             recalled=tuple(hits),
             left_out=tuple(self._left_out(notes, history, len(hits), text)),
-            frame=replace(history.frame, notes=notes.frozen),
+            frame=replace(history.frame, notes=notes.frozen) if summarising else Frame(),
         )
 
     def _joint(self, summarised: bool, history: History) -> list[Said]:

@@ -18,7 +18,7 @@ class Prompt:
     folded: range  # the turns that this request turns into summaries
     recalled: tuple[Hit, ...]
     left_out: tuple[str, ...]  # what did not fit, in words
-    frame: Frame  # its start; `frame.lines` are the summaries and roll-ups
+    frame: Frame  # the start that the next request keeps; `frame.lines` are the summaries and roll-ups
 
 
 def breakpoint(blocks: Sequence[Block]) -> tuple[Block, ...]:

@@ -80,10 +80,7 @@ class Exchange:
             assembly = prompting.gather(workspace, session, self._text, self._now)
             rounds = Rounds(assembly)
             self._turn = self._question()
-            frame = (
-                rounds.prompt.frame if workspace.config.context.history_mode == "summary_with_iri" else None
-            )
-            recording.store(workspace, session, [self._turn], frame)
+            recording.store(workspace, session, [self._turn], rounds.prompt.frame)
         tools = Tools(workspace, session, self._turn.number, self._now, page_size(assembly), self._looked_up)
         for lookups in range(most + 1):
             reply = await self._call(rounds, last=lookups == most)

@@ -11,6 +11,7 @@ from .sentences import is_question, prose, split, trim
 from .topics import terms
 
 WORDS = 25
+SHORT_REPLY = 160  # characters; such a reply is the answer itself, with no talk around it
 SPEAKER = r"[A-Z][a-z]+: "
 CLAUSE = (
     r", (?:and |but |so )?(?=(?:can|could|do|would|should) (?:you|I)\b|how |what |I\b|here's )"
@@ -101,6 +102,7 @@ def _clauses(text: str, topic: set[str] | None) -> list[Clause]:
                 score -= 4
             if topic is not None:
                 score += min(len(topic & words), 2) / 2 - 3 - 2 * clause.endswith((":", "："))
+                score += 2.5 * (len(text) <= SHORT_REPLY and not asks)
             if words and score > 0:
                 found.append(Clause(score, (*place, len(found)), act, clause, frozenset(words)))
     return found

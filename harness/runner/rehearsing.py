@@ -1,0 +1,21 @@
+"""Taking a turn whose reply is already known, to measure what a conversation would send and cost."""
+
+from collections.abc import Sequence
+
+from harness.context.prompt import Prompt
+from harness.errors import InputError
+from harness.messages import render
+from harness.runner import prompting, recording
+from harness.runner.workspace import Workspace, moment
+from harness.transcripts.messages import Entry
+
+
+def rehearse(workspace: Workspace, name: str, entries: Sequence[Entry], user: str | None) -> Prompt:
+    asked = next((entry for entry in entries if entry.role == "user"), None)
+    if asked is None:
+        raise InputError("A turn to rehearse needs a message from the user.")
+    prompt = prompting.preview(workspace, name, render(asked.blocks), user, moment(asked.at))
+    with workspace.lock:
+        recording.record(workspace, name, entries, user, whole=False, use_model=False)
+        workspace.graph.enter(name, user, create=True).write(frame=prompt.frame)
+    return prompt
