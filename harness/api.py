@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping
 from datetime import datetime
@@ -21,6 +22,7 @@ from harness.scope import Scope
 
 if TYPE_CHECKING:
     from harness.context.prompt import Prompt
+    from harness.recall.embedders import Embedder
     from harness.runner.importing import Imported
     from harness.runner.loop import Job
 
@@ -28,10 +30,14 @@ if TYPE_CHECKING:
 class Harness:
     """Conversations of any length on a fixed budget. It is safe to share between threads."""
 
-    def __init__(self, config: Config, *, resume: bool = True) -> None:
-        """With `resume`, the worker at once picks up what it had left at the last exit."""
+    def __init__(self, config: Config, *, resume: bool = True, embedder: Embedder | None = None) -> None:
+        """With `resume`, the worker at once picks up what it had left at the last exit.
+
+        `embedder` is one of your own, in place of the config's.
+        """
         self.config = config
-        self._workspace = Workspace(config)
+        self._workspace = Workspace(config, embedder)
+        atexit.register(self._workspace.close)  # threads that are inside native code must not be cut off
         if resume:
             self._workspace.resume()
 
@@ -104,7 +110,7 @@ class Harness:
     def rehearse(
         self, session: str, messages: Iterable[Mapping[str, Any]], *, user: str | None = None
     ) -> Prompt:
-        """Take one turn with the given reply and no model, and return the prompt that `ask` would have sent."""
+        """Take one turn with the given reply and no model, and return what `ask` would have sent."""
         from harness.runner.rehearsing import rehearse
         from harness.transcripts.messages import read_all
 
@@ -149,11 +155,12 @@ class Harness:
             return [session.info() for session in self._workspace.graph.sessions(Scope.reader(user))]
 
     def flush(self, progress: Callable[[int, int], None] | None = None) -> None:
-        """Return when the worker has caught up. `progress` hears turns done and in all."""
-        self._workspace.worker.flush(progress)
+        """Return when the worker has caught up. `progress` hears how much is done, and of how much."""
+        self._workspace.flush(progress)
 
     def close(self) -> None:
         """Release the store. What the worker has not reached is picked up at the next start."""
+        atexit.unregister(self._workspace.close)
         self._workspace.close()
 
     def __enter__(self) -> Self:

@@ -38,6 +38,10 @@ class QueryError(InputError):
     """A SPARQL query is malformed, is not read-only, or ran past a limit."""
 
 
+class EmbedderError(HarnessError):
+    """The embedding model cannot be loaded or reached. A turn never fails for it."""
+
+
 class ProviderError(HarnessError):
     """The model's server failed or refused. `status` is the HTTP status, if there was one."""
 

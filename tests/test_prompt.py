@@ -151,7 +151,8 @@ def test_the_cached_start_survives_all_but_the_folds(opened, server):
 
 def test_a_message_too_large_is_stored_whole_and_sent_as_head_tail_and_best_passages(opened, server):
     h = opened(budget={"max_input_tokens": 3000})
-    message = f"Here is the log.\n{prose(1, 9000)}\nThe boiler pressure was 73 bar.\n{prose(2, 9000)}\nWhat was the boiler pressure?"
+    message = f"Here is the log.\n{prose(1, 9000)}\nThe boiler pressure was 73 bar.\n{prose(2, 9000)}\n"
+    message += "What was the boiler pressure?"
     h.ask("s", message)
     sent = current(server.seen[0].body)
     assert sent.startswith("Here is the log.") and sent.endswith("What was the boiler pressure?")

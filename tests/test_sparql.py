@@ -12,7 +12,7 @@ CROSS_PRODUCT = "?a ?b ?c . ?d ?e ?f . ?g ?h ?i . ?j ?k ?l"
 
 
 def test_values_are_python_values_and_new_turns_are_seen(h):
-    query = "SELECT ?t ?n ?at ?parent { ?t a mem:Turn; mem:number ?n; mem:at ?at OPTIONAL { ?t mem:parent ?parent } } ORDER BY ?n"
+    query = "SELECT * { ?t mem:number ?n; mem:at ?at OPTIONAL { ?t mem:parent ?parent } } ORDER BY ?n"
     assert h.sparql(query) == []
     h.record("s", exchange("One.", at="2026-03-01T09:00:00Z") + exchange("Two.", at="2026-03-02T09:00:00Z"))
     assert h.sparql(query) == [

@@ -112,7 +112,8 @@ def test_a_stream_that_is_left_lying_does_not_block_the_session(h):
 def test_acknowledged_turns_survive_kill_9(opened, server, tmp_path):
     script = f"""
 from harness import Harness
-h = Harness.open(provider={{"base_url": "{server.url}", "api_key_env": "STANDIN_KEY"}}, models={{"embedding": "none"}},
+h = Harness.open(provider={{"base_url": "{server.url}", "api_key_env": "STANDIN_KEY"}},
+                 models={{"embedding": "none"}},
                  memory={{"root": r"{tmp_path / "store"}", "batch": {{"use_model": False}}}})
 for n in range(1, 10_000):
     h.ask("s", f"Crate number{{n}} arrived.")

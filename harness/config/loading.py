@@ -67,7 +67,9 @@ def _checked(config: Config) -> Config:
     _check_url("provider.base_url", config.provider.base_url)
     if not config.provider.default_model.strip():
         raise ConfigError("provider.default_model is empty. Name a model, such as claude-sonnet-5-5.")
-    for name in (config.provider.api_key_env, config.models.summary_api_key_env):
+    if "://" in config.models.embedding:
+        _check_url("models.embedding", config.models.embedding)
+    for name in config.key_variables:
         if name and not name.isidentifier():  # not echoed: it is probably the key itself
             raise ConfigError("api_key_env must be the name of an environment variable, not the key.")
     names = config.context.summary_field, config.context.iri_field, "points", "entities", ""

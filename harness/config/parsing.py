@@ -3,7 +3,7 @@
 import difflib
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import fields, is_dataclass
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
@@ -17,7 +17,16 @@ _NAMES = {int: "a whole number", float: "a number", str: "a string", bool: "true
 def parse(tables: Mapping[str, Any], folder: Path) -> Config:
     """Relative paths start at `folder`."""
     config: Config = _convert(tables, Config, "", folder)
-    return config
+    return replace(
+        config, models=replace(config.models, embedding=_embedding(config.models.embedding, folder))
+    )
+
+
+def _embedding(name: str, folder: Path) -> str:
+    if name.lower() in ("none", ""):
+        return "none"
+    is_folder = name.startswith((".", "~")) or ("://" not in name and (folder / name).is_dir())
+    return str((folder / Path(name).expanduser()).resolve()) if is_folder else name
 
 
 def _convert(value: Any, kind: Any, key: str, folder: Path) -> Any:

@@ -33,7 +33,9 @@ class Models:
     summary_api_key_env: str = ""
     extraction: str = ""
     extraction_api_key_env: str = ""
-    embedding: str = "Xenova/all-MiniLM-L6-v2"
+    embedding: str = "Xenova/all-MiniLM-L6-v2"  # a folder is made absolute as it is read
+    embedding_model: str = ""
+    embedding_api_key_env: str = ""
 
 
 @dataclass(frozen=True)
@@ -107,3 +109,8 @@ class Config:
     prompt: Prompt = Prompt()
     proxy: Proxy = Proxy()
     source: Path | None = field(default=None, metadata={"setting": False})  # the file it was read from
+
+    @property
+    def key_variables(self) -> tuple[str, ...]:
+        of_models = (value for key, value in vars(self.models).items() if key.endswith("api_key_env"))
+        return self.provider.api_key_env, *of_models

@@ -46,14 +46,17 @@ def _reaches(config: Config) -> list[str]:
     folder, prompt, memory = config.source.parent.resolve(), config.prompt, config.memory
     paths = [prompt.fixed_system, prompt.dynamic_system, prompt.summariser, prompt.wording]
     paths += [memory.root, memory.root / "graph", memory.l1_session_store or memory.root / "sessions"]
+    embedding = config.models.embedding
+    paths += [Path(embedding)] if Path(embedding).is_absolute() else []
     outside = [path.resolve() for path in paths if path and not path.resolve().is_relative_to(folder)]
     reaches = [f"use {path}" for path in outside if not any(other in path.parents for other in outside)]
     if not is_default(url := config.provider.base_url) and not is_loopback(url):
         reaches.append(f"send ${config.provider.api_key_env} and your messages to {url}")
+    if "://" in embedding and not is_loopback(embedding):
+        reaches.append(f"send your messages to {embedding}")
     return reaches
 
 
 def _receipt(config: Config, reaches: list[str]) -> Path:
-    keys = config.models.summary_api_key_env, config.models.extraction_api_key_env
-    digest = hashlib.sha256(ascii((str(config.source), reaches, keys)).encode()).hexdigest()
+    digest = hashlib.sha256(ascii((str(config.source), reaches, config.key_variables)).encode()).hexdigest()
     return platformdirs.user_state_path("harness") / "approved" / digest

@@ -142,7 +142,10 @@ class Worker:
         summaries, entities = [], {}
         for turn in turns:
             result = results[turn.number]
-            summaries.append(replace(turn, summary=result.summary, summarised_by=result.by, pending=None))
+            status = "failed" if turn.status == "open" else turn.status  # its process died before the reply
+            summaries.append(
+                replace(turn, status=status, summary=result.summary, summarised_by=result.by, pending=None)
+            )
             entities[turn.number] = result.entities if self._config.memory.batch.extract_entities else ()
             for kind, text in result.points:
                 edit.state(kind, text, turn)

@@ -28,6 +28,8 @@ def store(workspace: Workspace, session: Session, turns: Sequence[Turn], frame: 
     session.write(turns=turns, notes=edit.notes, frame=frame)
     worker.queue.put(session, (turn.number for turn in turns if turn.status != "open"))
     workspace.index.add(session, turns)
+    if workspace.embedding:
+        workspace.embedding.wake()
 
 
 def record(

@@ -14,6 +14,8 @@ from harness.wording import Wording
 
 if TYPE_CHECKING:
     from harness.memory.worker import Worker
+    from harness.recall.embedders import Embedder
+    from harness.recall.embedding import Embedding
     from harness.runner.models import Models
     from harness.store.index import Index
     from harness.store.session import Session
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
 GRACE = 3  # seconds that closing waits for a batch that is under way, and is already being paid for
 
 T = TypeVar("T")
+Progress = Callable[[int, int], None]  # hears how much is done, and how much there is
 
 
 class part(Generic[T]):
@@ -42,7 +45,8 @@ class part(Generic[T]):
 
 
 class Workspace:
-    def __init__(self, config: Config) -> None:
+    def __init__(self, config: Config, embedder: Embedder | None = None) -> None:
+        self._embedder = embedder
         self.config = config
         self.wording = Wording.load(config.prompt)
         self.graph = Graph(config.memory.root)
@@ -68,8 +72,23 @@ class Workspace:
 
         return Worker(self.config, self.wording, self.graph, self.models)
 
+    @part
+    def embedding(self) -> Embedding | None:
+        if self._embedder is None and self.config.models.embedding == "none":
+            return None
+        from harness.recall.embedding import Embedding
+
+        return Embedding(self.config, self.index, self.lock, self._embedder)
+
+    def flush(self, progress: Progress | None = None) -> None:
+        self.worker.flush(progress)
+        if self.embedding:
+            self.embedding.flush(progress)
+
     def resume(self) -> None:
-        """Start the worker now if it has work left from last time."""
+        """Take up the work left from last time, and have the embedder ready for the first message."""
+        if self.config.models.embedding != "none" and self.embedding:
+            self.embedding.wake()
         if self.graph.unfinished():
             _ = self.worker
 
@@ -97,6 +116,8 @@ class Workspace:
         try:
             if "worker" in started:
                 self.worker.stop(GRACE)
+            if started.get("embedding"):
+                started["embedding"].close(GRACE)
         finally:
             if "models" in started:
                 self.models.close()

@@ -1,16 +1,20 @@
 """The search index: passages in SQLite, their terms in FTS5. It can always be rebuilt from the graph."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from weakref import WeakSet
+
+import numpy as np
+from numpy.typing import NDArray
 
 from harness import tokens
 from harness.errors import StoreError
 from harness.records import Turn
 from harness.store.session import Session
-from harness.store.shelf import SHELF_BITS, SPEAKERS, Shelf
+from harness.store.shelf import SPEAKERS, Shelf, bounds, size
+from harness.store.vectors import packed
 from harness.text.passages import split
 from harness.text.terms import speaker_terms, terms
 
@@ -21,13 +25,14 @@ _SHELVES_IN_MEMORY = 64
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = NORMAL;
-CREATE TABLE IF NOT EXISTS about (version TEXT);
+CREATE TABLE IF NOT EXISTS about (version TEXT, embedder TEXT);
 CREATE TABLE IF NOT EXISTS shelves (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
 CREATE TABLE IF NOT EXISTS sessions (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
 CREATE TABLE IF NOT EXISTS turns (session, turn, messages, PRIMARY KEY (session, turn)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS passages (
     id INTEGER PRIMARY KEY, session, turn, message, offset, speaker, at, zone, tokens, terms);
 CREATE TABLE IF NOT EXISTS texts (id INTEGER PRIMARY KEY, text);
+CREATE TABLE IF NOT EXISTS vectors (id INTEGER PRIMARY KEY, vector);
 CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
     terms, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '-_./:''@+#'");
 """
@@ -38,6 +43,8 @@ class Index:
         self._file = file
         self._shelves: dict[str, Shelf] = {}
         self._current = WeakSet[Session]()
+        self._embedder = ""
+        self._unembedded: dict[int, None] = {}  # shelves that may have passages without vectors, in turn
         with self._explained():
             file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
             try:
@@ -76,11 +83,46 @@ class Index:
         self._current.discard(session)  # so that a failure here is made up for later
         with self._explained(), self._db:
             key = self._id("sessions", session.name)
-            passage = shelf.id << SHELF_BITS | shelf.count()
+            passage = bounds(shelf.id)[0] + size(self._db, "texts", shelf.id)
             for turn in turns:
                 passage = self._add(key, turn, passage)
+        self._unembedded[shelf.id] = None
         if was_current:
             self._current.add(session)
+
+    def embed_with(self, embedder: str) -> None:
+        """Vectors of two embedders are never mixed: any other's are dropped, to be made again."""
+        with self._explained(), self._db:
+            if self._db.execute("UPDATE about SET embedder = ?1 WHERE embedder != ?1", [embedder]).rowcount:
+                self._db.execute("DELETE FROM vectors")
+                self._shelves.clear()
+            self._embedder = embedder
+            self._unembedded = dict.fromkeys(id for (id,) in self._db.execute("SELECT id FROM shelves"))
+
+    def to_embed(self, count: int) -> dict[int, str]:
+        """The next passages that lack vectors, by id. Shelves take turns."""
+        with self._explained():
+            for shelf in list(self._unembedded):
+                del self._unembedded[shelf]
+                first, last = bounds(shelf)
+                query = "SELECT id, text FROM texts WHERE id BETWEEN ? AND ? LIMIT ?"
+                if batch := dict(
+                    self._db.execute(query, (first + size(self._db, "vectors", shelf), last, count))
+                ):
+                    self._unembedded[shelf] = None
+                    return batch
+        return {}
+
+    def add_vectors(self, batch: dict[int, str], vectors: Sequence[NDArray[np.float32] | None]) -> None:
+        """A passage that has gone since `to_embed` gets none."""
+        rows = [(packed(vector), *passage) for passage, vector in zip(batch.items(), vectors, strict=True)]
+        with self._explained(), self._db:
+            self._db.executemany(
+                "REPLACE INTO vectors SELECT id, ? FROM texts WHERE id = ? AND text = ?", rows
+            )
+
+    def unembedded(self) -> int:
+        return sum(size(self._db, "texts", id) - size(self._db, "vectors", id) for id in self._unembedded)
 
     def close(self) -> None:
         self._db.close()
@@ -117,7 +159,9 @@ class Index:
         self._db = sqlite3.connect(self._file, check_same_thread=False)
         self._db.executescript(_SCHEMA)
         with self._db:
-            self._db.execute("INSERT INTO about SELECT ? WHERE NOT EXISTS (SELECT * FROM about)", [VERSION])
+            self._db.execute(
+                "INSERT INTO about SELECT ?, '' WHERE NOT EXISTS (SELECT * FROM about)", [VERSION]
+            )
         if self._db.execute("SELECT version FROM about").fetchone() != (VERSION,):
             raise sqlite3.DatabaseError("another version")
 
@@ -128,6 +172,7 @@ class Index:
         self._shelves.clear()
         self._current.clear()
         self._connect()
+        self.embed_with(self._embedder)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -78,7 +78,6 @@ def from_turn(turn: Turn) -> Properties:
         "parent": turn_node(turn.session, turn.number - 1) if turn.number > 1 else None,
         "content": turn.content,
         "messages": to_json(messages),
-        "status": turn.status,
         "at": turn.at,
         "storedAt": turn.stored_at,
         "model": turn.model,
@@ -92,7 +91,12 @@ def from_turn(turn: Turn) -> Properties:
 
 def from_summary(turn: Turn) -> Properties:
     """The part of a turn that the worker rewrites."""
-    return {"summary": turn.summary, "summarisedBy": turn.summarised_by, "pending": turn.pending}
+    return {
+        "status": turn.status,
+        "summary": turn.summary,
+        "summarisedBy": turn.summarised_by,
+        "pending": turn.pending,
+    }
 
 
 def to_turn(session: str, node: Node) -> Turn:

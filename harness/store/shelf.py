@@ -7,14 +7,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.records import Hit
+from harness.store.columns import Ints
 
-SHELF_BITS = 32  # a passage's id is its shelf's, then its position there, so a shelf is a range of ids
 SPEAKERS = ("user", "assistant", "tool", "system")
 
 _COLUMNS = ("session", "turn", "message", "offset", "speaker", "at", "zone", "tokens", "terms")
 _CACHED_TERMS = 20_000
 
-Ints = NDArray[np.int64]
+
+def bounds(shelf: int) -> tuple[int, int]:
+    """A passage's id is its shelf's, then its position there, so that a shelf is a range of ids."""
+    return shelf << 32, (shelf + 1 << 32) - 1
+
+
+def size(db: sqlite3.Connection, table: str, shelf: int) -> int:
+    (newest,) = db.execute(f"SELECT max(id) FROM {table} WHERE id BETWEEN ? AND ?", bounds(shelf)).fetchone()
+    return 0 if newest is None else int(newest) - bounds(shelf)[0] + 1
 
 
 class Shelf:
@@ -25,19 +33,13 @@ class Shelf:
         self.size = 0
         self.checked = False  # whether it has been compared with the graph
         self._db = db
-        self._base = id << SHELF_BITS
-        self._end = self._base + (1 << SHELF_BITS) - 1
+        self._base, self._end = bounds(id)
         self._table: Ints = np.empty((len(_COLUMNS), 0), np.int64)
         self._postings: dict[str, tuple[Ints, int]] = {}
         self._names: dict[int, str] = {}
 
     def __getitem__(self, column: str) -> Ints:
         return self._table[_COLUMNS.index(column), : self.size]
-
-    def count(self) -> int:
-        query = "SELECT max(id) FROM passages WHERE id BETWEEN ? AND ?"
-        (newest,) = self._db.execute(query, (self._base, self._end)).fetchone()
-        return 0 if newest is None else int(newest) - self._base + 1
 
     def refresh(self) -> None:
         """Read the passages that were added since the last time."""

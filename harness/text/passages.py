@@ -20,6 +20,10 @@ def width(text: str) -> int:
     return len(text) + 3 * sum(map(len, _WIDE.findall(text)))
 
 
+def mostly_cjk(text: str) -> bool:
+    return width(text) > 2 * len(text)
+
+
 def split(text: str) -> list[str]:
     """Passages of up to about 160 tokens that concatenate to `text`."""
     passages = []
@@ -28,11 +32,8 @@ def split(text: str) -> list[str]:
         window = text[start : start + _LIMIT]
         room = len(window) * _LIMIT // width(window)
         left = len(text) - start
-        if left <= room:
-            end = len(text)
-        else:
-            # Never leave a scrap at the end: the last two passages share what is left.
-            end = _cut(text, start, min(room, math.ceil(left * 0.7)))
+        # Never leave a scrap at the end: the last two passages share what is left.
+        end = len(text) if left <= room else _cut(text, start, min(room, math.ceil(left * 0.7)))
         passages.append(text[start:end])
         start = end
     return passages

@@ -11,7 +11,7 @@ from .sentences import is_question, prose, split, trim
 from .topics import terms
 
 WORDS = 25
-SHORT_REPLY = 160  # characters; such a reply is the answer itself, with no talk around it
+SHORT_REPLY = 12  # words; such a reply to a question is the answer itself, with no talk around it
 SPEAKER = r"[A-Z][a-z]+: "
 CLAUSE = (
     r", (?:and |but |so )?(?=(?:can|could|do|would|should) (?:you|I)\b|how |what |I\b|here's )"
@@ -72,7 +72,10 @@ def summarise(user: str, assistant: str) -> str:
         user, assistant = user.partition(" ")[2], assistant.partition(" ")[2]
     said = _clauses(prose(user), None)
     topic = {word for clause in said for word in clause.words}
-    parts = _fit(_choose(said + _clauses(prose(assistant), topic)))
+    replied = _clauses(prose(assistant), topic)
+    if is_question(user.strip()[-200:]) and all(clause.act != "decided" for clause in replied):
+        replied = _short_answer(assistant) or replied
+    parts = _fit(_choose(said + replied))
     return shorten(_join(parts) if parts else _fallback(user, assistant), WORDS)
 
 
@@ -102,10 +105,17 @@ def _clauses(text: str, topic: set[str] | None) -> list[Clause]:
                 score -= 4
             if topic is not None:
                 score += min(len(topic & words), 2) / 2 - 3 - 2 * clause.endswith((":", "："))
-                score += 2.5 * (len(text) <= SHORT_REPLY and not asks)
             if words and score > 0:
                 found.append(Clause(score, (*place, len(found)), act, clause, frozenset(words)))
     return found
+
+
+def _short_answer(reply: str) -> list[Clause]:
+    answer = " ".join(prose(reply).split()) if len(reply) < 200 else ""
+    answer = trim(answer) or answer
+    if not answer or size(answer) > SHORT_REPLY or is_question(answer) or re.match(PLEASANTRY, answer):
+        return []
+    return [Clause(4, (True,), "answered", answer, frozenset([answer]))]
 
 
 def _choose(clauses: list[Clause]) -> list[Clause]:
