@@ -1,7 +1,7 @@
 """The history section: which turns stay verbatim, and when the others fold and roll up."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -90,7 +90,7 @@ class Historian:
         """Give the turns before `start` their lines, in at most `cap` tokens."""
         most = self.settings.max_history_summaries
         if len(frame.lines) + start - frame.start <= most:
-            new = tuple(self.past.line(number, number) for number in range(frame.start, start))
+            new = self._lines((number, number) for number in range(frame.start, start))
             grown = replace(frame, start=start, folds=(*frame.folds, new) if new else frame.folds)
             if self.summary_cost(grown) <= cap:
                 return History(grown)
@@ -110,14 +110,18 @@ class Historian:
                 break
             newest.insert(0, line)
         older = start - 1 - len(newest)
+        newest = [line for line in newest if line.text]
         if older and self.settings.budget.trim_strategy == "roll_up":
-            lines = [*(self.past.line(*span) for span in cover(older)), *newest]
+            lines = [*self._lines(cover(older)), *newest]
             if fits(lines, most * 2 * LOW_WATER, cap * 2 * LOW_WATER):
                 return tuple(lines)
-            choices = [[self.past.line(1, older), *newest], [self.past.line(1, start - 1)]]
+            choices = [[*self._lines([(1, older)]), *newest], [*self._lines([(1, start - 1)])]]
         else:
             choices = [newest]
         return tuple(next((lines for lines in choices if fits(lines, most, cap)), ()))
+
+    def _lines(self, spans: Iterable[tuple[int, int]]) -> tuple[Line, ...]:
+        return tuple(line for span in spans if (line := self.past.line(*span)).text)
 
     def _newest(self, start: int, most: int, room: int) -> list[list[Said]] | None:
         """The newest whole turns from `start` on that fit, oldest first; None if not even none do."""

@@ -1,6 +1,8 @@
 """A session's earlier turns, as the history section and the lookup of a range see them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 from harness.memory import extractive
 from harness.records import Line, Turn
@@ -15,10 +17,15 @@ class Past:
     last: int
 
     def turn(self, number: int) -> Turn:
+        """A hidden turn has no messages, and so takes no room."""
+        if number in self.session.hidden:
+            return Turn(self.session.name, number, (), datetime.min)
         return self.session.turn(number)
 
     def line(self, first: int, last: int) -> Line:
-        if first == last:
-            return Line(first, last, self.session.summary(first))
-        numbers = range(first, last + 1, (last - first) // _SAMPLE + 1)
-        return Line(first, last, extractive.gist([self.session.summary(number) for number in numbers]))
+        """Its text is empty if all its turns are hidden."""
+        numbers: Sequence[int] = range(first, last + 1)
+        if hidden := self.session.hidden:
+            numbers = [number for number in numbers if number not in hidden]
+        summaries = [self.session.summary(number) for number in numbers[:: len(numbers) // _SAMPLE + 1]]
+        return Line(first, last, extractive.gist(summaries) if summaries[1:] else "".join(summaries))

@@ -54,7 +54,8 @@ def _recall(workspace: Workspace, session: Session, text: str) -> list[Hit]:
     if not session.last and session.owner is None:
         return []
     named = [number for number in named_turns(text[-4000:]) if number <= session.last]
-    return search.recall(workspace.shelf(session), session.name, text, named)
+    hits = search.recall(workspace.shelf(session), session.name, text, named)
+    return [hit for hit in hits if hit.session != session.name or hit.turn not in session.hidden]
 
 
 def _must_refreeze(session: Session, now: datetime) -> bool:

@@ -18,6 +18,8 @@ _LISTED = 20  # a longer range lists ranges, not turns
 def lookup(workspace: Workspace, address: Address, scope: Scope, now: datetime) -> str:
     with workspace.lock:
         session = find(workspace, address.session, scope)
+        if address.turn in session.hidden and address.session == scope.session:
+            raise NotFoundError(f"There is no {iri.block(address.turn or 0)} in this conversation.")
         text = _read(session, address)
         edit = blackboard.Edit(session, workspace.config.memory)
         edit.touch(address.iri, now)
@@ -59,7 +61,9 @@ def _range(session: Session, first: int, last: int) -> str:
     past = Past(session, session.last)
     lines = (past.line(before + 1, end) for before, end in zip([first - 1, *ends], ends, strict=False))
     return "\n".join(
-        f"[{iri.mint(session.name, iri.blocks(line.first, line.last))}] {line.text}" for line in lines
+        f"[{iri.mint(session.name, iri.blocks(line.first, line.last))}] {line.text}"
+        for line in lines
+        if line.text
     )
 
 

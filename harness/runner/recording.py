@@ -55,8 +55,17 @@ def record(
                 number = session.holder(digests[-1]) if digests else None
                 if number is None:
                     messages = tuple(Message(entry.role, entry.blocks, entry.at or now) for entry in group)
-                    number = (new[-1].number if new else session.last) + 1
-                    turn = Turn(name, number, messages, datetime.now(UTC), pending=work, digests=digests)
+                    number = max(session.last, new[-1].number if new else 0) + 1
+                    parent = new[-1].number if new else session.tip or None
+                    turn = Turn(
+                        name,
+                        number,
+                        messages,
+                        datetime.now(UTC),
+                        parent=parent,
+                        pending=work,
+                        digests=digests,
+                    )
                     new.append(turn if new else _continued(session, turn) or turn)
                     number = new[-1].number
                 numbers.append(number)
@@ -70,7 +79,9 @@ def record(
 
 def _continued(session: Session, turn: Turn) -> Turn | None:
     """The session's newest turn with the rest of `turn` added, if that is what `turn` is."""
-    if not session.last or (last := session.turn(session.last)).status != "complete" or last.usage:
+    if not session.tip or session.tip in session.hidden:
+        return None
+    if (last := session.turn(session.tip)).status != "complete" or last.usage:
         return None
     known = len(last.messages)
     if known <= len(turn.digests) and set(last.digests) == set(turn.digests[:known]):

@@ -133,9 +133,9 @@ class Exchange:
     def _question(self) -> Turn:
         message = Message("user", (text_block(self._text),), self._now)
         work: Work = "model" if self._workspace.config.memory.batch.use_model else "extractive"
-        return Turn(
-            self._session.name, self._session.last + 1, (message,), datetime.now(UTC), "open", pending=work
-        )
+        session = self._session
+        number, parent = session.last + 1, session.tip or None
+        return Turn(session.name, number, (message,), datetime.now(UTC), "open", parent, pending=work)
 
     async def _call(self, rounds: Rounds, *, last: bool) -> Reply:
         models = self._workspace.models

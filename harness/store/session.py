@@ -45,6 +45,37 @@ class Session:
         return present
 
     @cached_property
+    def tip(self) -> int:
+        """The end of the current branch; 0 before its first turn."""
+        return self.last
+
+    @cached_property
+    def hidden(self) -> frozenset[int]:
+        """The turns that nothing may recall: those off the current branch, and those that were erased."""
+        hidden = {*range(self.tip + 1, self.last + 1), *self._numbers("type", rdf.term("Erased"))}
+        reached = self.tip
+        for turn, parent in sorted(self._forks.items(), reverse=True):
+            if turn <= reached:
+                hidden.update(range(parent + 1, turn))
+                reached = parent
+        return frozenset(hidden)
+
+    @cached_property
+    def _forks(self) -> dict[int, int]:
+        """The turns whose parent is not the turn before, each with its parent."""
+        return {number: int(self._value(number, "forksAfter") or 0) for number in self._numbers("forksAfter")}
+
+    def follow(self, tip: int | None) -> None:
+        """Make the path from the root to `tip` the current branch. Writing a new turn does that too."""
+        if (tip or 0) != self.tip:
+            self.tip = tip or 0
+            vars(self).pop("hidden", None)
+
+    def state(self, key: str) -> str | None:
+        """What was kept under `key` by `write`. An erasure drops it."""
+        return self.node(iri.node("state", key)).get("state")
+
+    @cached_property
     def frame(self) -> Frame | None:
         stored = self._db.value(self._graph, self.iri, "frame")
         return rdf.to_frame(stored) if stored else None
@@ -108,6 +139,7 @@ class Session:
         entities: Mapping[int, Iterable[str]] | None = None,
         batches: Iterable[Batch] = (),
         frame: Frame | None = None,
+        states: Mapping[str, str] | None = None,
     ) -> None:
         """Store all of it or none. A turn replaces the one of its number, so a retry adds nothing."""
         change = Change(self._graph)
@@ -123,15 +155,26 @@ class Session:
             change.add(iri.mint(self.name, iri.node("batch", repr(batch))), rdf.from_batch(self.name, batch))
         if frame is not None and frame != self.frame:
             self._write_frame(change, frame)
+        for key, state in (states or {}).items():
+            change.set(iri.mint(self.name, iri.node("state", key)), {"state": state})
         self._db.commit(change)
 
-        self.last = max([self.last, *(turn.number for turn in turns)])
+        for turn in turns:
+            if turn.number > self.last:
+                self._grow(turn)
         self.frame = frame or self.frame
         for turn in (*turns, *summaries):
             self._cache(turn)
         if notes:
             board = self.board | {note.iri: note for note in notes}
             self.board = {key: note for key, note in board.items() if note.tier == "blackboard"}
+
+    def _grow(self, turn: Turn) -> None:
+        if (turn.parent or 0) != turn.number - 1:
+            self._forks[turn.number] = turn.parent or 0
+        if not (turn.parent or 0) == self.tip == self.last:
+            vars(self).pop("hidden", None)
+        self.tip = self.last = turn.number
 
     def _write_turn(self, change: Change, turn: Turn) -> None:
         (change.add if turn.number > self.last else change.set)(turn.iri, rdf.from_turn(turn))
@@ -162,7 +205,7 @@ class Session:
     def _value(self, number: int, name: str) -> str | None:
         return self._db.value(self._graph, f"{self.iri}/{iri.block(number)}", name)
 
-    def _numbers(self, name: str, value: str) -> list[int]:
+    def _numbers(self, name: str, value: rdf.Value | None = None) -> list[int]:
         return [int(turn.rpartition("-")[2]) for turn in self._db.subjects(self._graph, name, value)]
 
     def _cache(self, turn: Turn) -> None:
