@@ -1,0 +1,65 @@
+"""Measure recall, cost and speed. The tables are Markdown."""
+
+import json
+import os
+import sys
+import time
+from argparse import ArgumentParser, Namespace
+from importlib.util import find_spec
+from pathlib import Path
+
+import platformdirs
+
+from benchmarks import cost, data, peers, recall, speed
+from harness.errors import HarnessError
+
+PARTS = {"recall": recall.run, "cost": cost.run, "speed": speed.run}
+
+
+def options() -> Namespace:
+    parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    add = parser.add_argument
+    add("part", nargs="?", choices=PARTS, help="default: all three")
+    add("--data", type=Path, required=True, metavar="DIR", help="the folder of SET.jsonl.gz files")
+    cache = platformdirs.user_cache_path("harness") / "benchmarks.sqlite"
+    add("--cache", type=Path, default=cache, metavar="FILE", help="for vectors (default: %(default)s)")
+    add("--system", action="append", choices=recall.SYSTEMS, help="recall and speed: only this; repeatable")
+    add("--set", action="append", choices=data.BUDGETS, help="recall: only this set; repeatable")
+    add("--limit", type=positive, metavar="CASES", help="recall: only the first cases of each set")
+    add("--jobs", type=positive, default=2, help="recall and cost: processes (default: %(default)s)")
+    add("--turns", type=positive, default=1000, help="cost and speed: the conversation's (default: 1000)")
+    add("--most", type=positive, default=200_000, metavar="MESSAGES", help="speed: the largest store")
+    add("--plot", type=Path, metavar="FILE", help="recall: draw it against the budget, as SVG or PNG")
+    add("--json", type=Path, metavar="FILE", help="also write every figure to this file")
+    chosen = parser.parse_args()
+    chosen.system = list(dict.fromkeys(chosen.system or recall.SYSTEMS))
+    chosen.set = list(dict.fromkeys(chosen.set or data.BUDGETS))
+    needed = [] if chosen.part == "cost" else [m for s in chosen.system for m in peers.NEEDS.get(s, ())]
+    if missing := [module for module in needed + ["matplotlib"] * bool(chosen.plot) if not find_spec(module)]:
+        parser.error(f"{', '.join(missing)}: not installed. See benchmarks/requirements.txt, or --system.")
+    return chosen
+
+
+def positive(text: str) -> int:
+    if int(text) < 1:
+        raise ValueError(text)
+    return int(text)
+
+
+def main() -> None:
+    chosen, figures = options(), {}
+    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
+        del os.environ[name]
+    for part in [chosen.part] if chosen.part else PARTS:
+        started = time.monotonic()
+        figures[part] = PARTS[part](chosen)
+        print(f"\nMeasuring {part} took {time.monotonic() - started:,.0f} s.", flush=True)
+        if chosen.json:
+            chosen.json.write_text(json.dumps(figures) + "\n")
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except HarnessError as error:
+        sys.exit(f"benchmarks: {error}")
