@@ -1,6 +1,7 @@
 """Evidence recall of each system on each set, at several budgets."""
 
 import sys
+import time
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
@@ -55,12 +56,13 @@ def _measure(name: str, options: Namespace) -> dict:
     cases, figures = list(data.cases(options.data, name, options.limit)), {}
     with processes(options.jobs) as pool:
         for system in options.system:
-            print(f"{name}: {system}", file=sys.stderr)
-            outcomes = defaultdict(list)
+            outcomes, started = defaultdict(list), time.monotonic()
             for job in [pool.submit(_try, system, case, budgets, options.cache) for case in cases]:
                 for budget, *outcome in job.result():
                     outcomes[budget].append(outcome)
             figures[system] = {budget: _summary(budget, each) for budget, each in outcomes.items()}
+            curve = " ".join(f"{point['recall']:.3f}" for point in figures[system].values())
+            print(f"{name}, {system}: {curve} ({time.monotonic() - started:.0f} s)", file=sys.stderr)
     return figures
 
 
