@@ -9,7 +9,7 @@ from harness.messages import Message
 
 Status = Literal["open", "complete", "failed"]
 Work = Literal["model", "extractive"]
-Kind = Literal["decision", "rule", "preference", "fact", "task", "environment"]
+Kind = Literal["decision", "rule", "preference", "fact", "task", "environment", "experience"]
 Tier = Literal["blackboard", "long-term", "archive"]
 
 

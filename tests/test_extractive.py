@@ -161,7 +161,8 @@ def test_shorten_cuts_at_a_boundary(text, words, cut):
     ],
 )
 def test_a_statement_is_a_point(kind, text):
-    assert key_points(f"Thanks! {text} What comes next?", "Noted.") == [Point(kind, text, by_user=True)]
+    points = key_points(f"Thanks! {text} What comes next?", "Noted.")
+    assert [(point.kind, point.text, point.by_user) for point in points] == [(kind, text, True)]
 
 
 @pytest.mark.parametrize(

@@ -4,10 +4,23 @@ Everything here is a pure function. Patterns are kept as strings, which `re` com
 first use, so that importing costs next to nothing.
 """
 
-from .length import shorten
-from .points import Point, key_points
-from .rules import withdrawn
-from .summary import summarise
-from .topics import entities, gist
+from harness.memory.extractive.claims import USER, Claim
+from harness.memory.extractive.length import shorten
+from harness.memory.extractive.points import Point, claim_in, key_points, kind_of
+from harness.memory.extractive.rules import withdrawn
+from harness.memory.extractive.summary import summarise
+from harness.memory.extractive.topics import entities, gist
 
-__all__ = ["Point", "entities", "gist", "key_points", "shorten", "summarise", "withdrawn"]
+__all__ = [
+    "USER",
+    "Claim",
+    "Point",
+    "claim_in",
+    "entities",
+    "gist",
+    "key_points",
+    "kind_of",
+    "shorten",
+    "summarise",
+    "withdrawn",
+]

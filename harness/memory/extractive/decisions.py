@@ -3,13 +3,14 @@
 import re
 from itertools import islice
 
-from .sentences import BREAK, is_question, split, unquoted
+from harness.memory.extractive.sentences import BREAK, is_question, split, unquoted
 
 # A loose first filter for each language. Opening with literal text lets `re` skip through a long message.
 HINTS = (
     r" (?:decid|decision|settl|agreed|chose|opted|picked|go(?:ing)? with|went with|stick|switch|lock|final"
     r"|let's|we'll|we will|i'll use|we're|we are|it is[.!]|will (?:be|use))",
-    r"决定|确定|敲定|商定|说定|定[为在了下]|就[定用选按这]|选[定了用]|采用|改[用为成]|统一用|最终|结论|[我咱]们用",
+    r"决定|确定|敲定|商定|说定|定[为在了下]|就[定用选按这]|选[定了用]"
+    r"|采用|改[用为成]|统一用|最终|结论|[我咱]们用",
 )
 SETTLED = (
     r"(?i)\b(?:(?:(?:we|i|team)(?:'ve| have| has| had)?(?: \w+ly| all| both| just| now)? |^)"

@@ -3,9 +3,9 @@
 import re
 from collections.abc import KeysView, Sequence
 
-from .length import HAN
-from .sentences import is_question, own_words, split, trim, unquoted
-from .topics import STOP, STOP_ZH, WORD
+from harness.memory.extractive.length import HAN
+from harness.memory.extractive.sentences import is_question, own_words, split, trim, unquoted
+from harness.memory.extractive.topics import STOP, STOP_ZH, WORD
 
 # Any word may be the verb of an order, except those that show a remark: "never been", "always glad".
 VERB = (
@@ -34,16 +34,24 @@ RULE = (
     r"|^stop (?:using|adding|saying|apologi|calling me|asking|putting)"
     r"|^(?:whenever|every time) (?:i (?:ask|say|send|paste)"
     rf"|you(?! need| want| feel|'re)) [^,]+, (?:{YOU}|{VERB})"
-    # "Remember that we run on UTC"
-    r"|^(?:please )?remember(?:(?: this)?: | that (?=(?:the|i|my|we|our)\b|(?-i:[A-Z]))"
-    r"|,? (?=(?:i|my|our)\b))"
-    r"|^(?:请你?|麻烦你?|你要?)?(?:记住|牢记|记好)(?![了啦的]).{3}"
     # "以后都用中文", but not "以后再说" or "以后我都早睡"
     r"|^请?你?(?:以后|今后|往后|从现在[起开]始?"
     r"|从今[以往]后)(?!，?(?:我(?![们问说让发])|[的有再还也会就可能如想找]|都会|说不))"
     r".{0,30}?(?:一律|不要|(?<![特分区])别|必须|统一|不[许准]|记得|回[答复]|叫我|(?<![费作有])用|[都请只])"
     r"|^请?你?(?:(?:以后)?(?:别再|不要再|再也不要)|不[许准]|禁止|永远[别用]|始终(?:使?用|保持))"
     r"|^请?每次(?:你|回[答复]|提交|改|写).{0,20}(?:都[要得请先]|必须|记得)|^[^我，]{0,12}(?:一律|永远不要)"
+)
+# Whatever follows one of these is to be kept, be it an order or a fact.
+MARKED = (
+    # "Remember that we run on UTC", "Remember my seat is 12A", but not "Remember that trip to Lisbon"
+    r"(?i)(?:please )?(?:remember|keep in mind)(?:(?: this)?(?::| [-–—]) ?\S"
+    r"|,? (?:that )?(?:i|my|we|our|the (?!time|days?\b|good old))\b| (?:that )?(?!I\b)(?-i:[A-Z])"
+    r"| that .{1,40} (?:is|are|has|needs|uses|runs|must) )"
+    r"|(?:(?:this is |it's )?(?:very |really )?important(?: note| rule)?(?:[:,：]| [-–—])"
+    r"|never again[:,]) ?\S"
+    rf"|never again (?:{VERB})"
+    r"|(?:请你?|麻烦你?|你要?|一定要|帮我|给我)?(?:记住|牢记|记好)(?![了啦的]).{3}"
+    r"|(?:这一?[点个条]?)?(?:很|非常|特别)?重要(?:提[示醒]|的?事[项情])?[：:，,].{3}|【重要】.{3}"
 )
 TAG = r"(?i)[,，] ?(?:ok|okay|got it|understood|好吗|行吗|可以吗|知道吗)[?？]$"
 # Where a rule starts that follows another request: "Fix it, and never log keys".
@@ -82,7 +90,8 @@ FRAMING = (
 ENDING = r"(?<=\w{3})(?:(?<=(\w))\1?ing|e?s|e)$"
 # A rule that names one of these replaces a rule that differs only in naming another of its row.
 RIVALS = (
-    r"(english|英[文语])|(chinese|中文|汉语)|(french|法[文语])|(japanese|日[文语])|german|spanish|korean|italian",
+    r"(english|英[文语])|(chinese|中文|汉语)|(french|法[文语])|(japanese|日[文语])"
+    r"|german|spanish|korean|italian",
     r"(\btabs?\b|制表符)|(\bspaces\b|空格)",
     r"(\b(?:brief|short|concise)(?:ly)?\b|简[短洁])|(\b(?:detail|detailed|long|verbose)\b|详细)",
     r"metric|imperial|celsius|fahrenheit",
@@ -99,9 +108,8 @@ def rule_in(sentence: str) -> str:
     follows_request = tail and not re.search(r"(?i)\b(?:i|he|she|they|we|is|are)\b|(?<!帮)我|[他她说]", head)
     for part in [sentence, *tail] if follows_request else [sentence]:
         bare = unquoted(part)
-        if re.match(RULE, bare) and not (
-            is_question(bare) or re.search(ONE_OFF, bare) or re.search(CHAT, bare)
-        ):
+        binds = re.match(MARKED, bare) or (re.match(RULE, bare) and not re.search(CHAT, bare))
+        if binds and not is_question(bare) and not re.search(ONE_OFF, bare):
             return part
     return ""
 

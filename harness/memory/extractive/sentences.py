@@ -18,7 +18,7 @@ FILLER = (
     r"|那(?=我|就|你)|(?:不过|但是?|所以)，?"
     # Filler only before punctuation
     r"|(?:well|yes|no|sure|great|good|cool|nice|perfect|awesome|right|now|then|there|again|sorry|certainly"
-    r"|absolutely|of course|got it|sounds good|good morning|wait|one more thing|note|important|rule|p\.?s"
+    r"|absolutely|of course|got it|sounds good|good morning|wait|one more thing|note|rule|p\.?s"
     r"|(?:thanks|thank you)(?! to )[^,.!\d]{0,40}(?:, \w+(?=[.!]))?|(?:谢谢|感谢)[^，。！]{0,10}|好的?|嗯+"
     r"|[哦啊嘿嗨哇行]|哈+|对了?|是[的啊]|没错|[你您]好|当然|可以|明白了?|收到|不客气|没问题|另外|还有"
     r"|太?[好棒]了|你说得对)(?:[,.!:，。！～]+| -|$) *)*+"

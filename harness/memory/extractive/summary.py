@@ -4,11 +4,11 @@ import re
 from itertools import islice
 from typing import NamedTuple
 
-from .decisions import hinted, is_decision
-from .length import is_chinese, shorten, size
-from .rules import rule_in
-from .sentences import is_question, prose, split, trim
-from .topics import terms
+from harness.memory.extractive.decisions import hinted, is_decision
+from harness.memory.extractive.length import is_chinese, shorten, size
+from harness.memory.extractive.rules import rule_in
+from harness.memory.extractive.sentences import is_question, prose, split, trim
+from harness.memory.extractive.topics import terms
 
 WORDS = 25
 SHORT_REPLY = 12  # words; such a reply to a question is the answer itself, with no talk around it

@@ -4,8 +4,8 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from .length import HAN, is_chinese, shorten
-from .sentences import prose
+from harness.memory.extractive.length import HAN, is_chinese, shorten
+from harness.memory.extractive.sentences import prose
 
 COMMON = """a about actually after again all already also always am an and another answered any anything are
 as ask asked at awesome back based be because been before being best better both but by can can't certainly
