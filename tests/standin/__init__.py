@@ -1,11 +1,13 @@
-"""A strict stand-in for the Anthropic Messages API, which shares no code with the product.
+"""A strict stand-in for the Messages API and Chat Completions, which shares no code with the product.
 
     with StandIn() as api:
         api.script(Reply(tool_use("lookup", iri="block-003")), Fault.status(529), "Found it.")
         ...  # point a client at api.url, with the key "test-key"
         assert not api.refused
 
-It follows the API's documentation and SDK, and has not been compared with the live service.
+OpenAI's clients take api.url + "/v1", and a model from `models.CHAT_MODELS`.
+
+It follows the APIs' documentation and SDKs, and has not been compared with the live services.
 Where they leave room for doubt, it refuses.
 """
 

@@ -1,6 +1,7 @@
 """The models on offer, and how they differ. Any other name is retired or unknown."""
 
 from collections import namedtuple
+from dataclasses import dataclass
 
 
 class Model(namedtuple("Model", "family version")):
@@ -49,3 +50,33 @@ MODELS = {
 }
 MODELS["claude-haiku-4-5-20251001"] = MODELS["claude-haiku-4-5"]
 MODELS["claude-opus-4-5-20251101"] = MODELS["claude-opus-4-5"]
+
+
+@dataclass(frozen=True)
+class ChatModel:
+    efforts: tuple = ()  # the values of reasoning_effort that it takes
+    takes_max_tokens: bool = False  # as well as max_completion_tokens
+    reasons_with_tools: bool = True  # if not, tools need reasoning_effort "none"
+    paid_writes: bool = False
+    shows_reasoning: bool = False  # as DeepSeek does: it wants it back, and knows only max_tokens
+    window: int = 1_000_000
+    max_output: int = 128_000
+
+
+EFFORTS = ("low", "medium", "high")
+LATEST = ChatModel(("none", *EFFORTS), reasons_with_tools=False, paid_writes=True)
+CHAT_MODELS = dict.fromkeys(
+    ["gpt-6", "gpt-6-sol", "gpt-6.1-terra", "gpt-5.6", "gpt-5.6-sol", "gpt-5.6-terra"], LATEST
+) | {
+    "my-deployment": LATEST,  # a gateway's name for one, which says nothing of its rules
+    "gpt-5.5": ChatModel(("none", *EFFORTS)),
+    "gpt-5": ChatModel(("minimal", *EFFORTS), window=272_000),
+    "gpt-4.1": ChatModel(takes_max_tokens=True, max_output=32_768),
+    "gpt-4o": ChatModel(takes_max_tokens=True, window=128_000, max_output=16_384),
+    "deepseek-reasoner": ChatModel(takes_max_tokens=True, shows_reasoning=True, window=128_000),
+}
+
+
+def is_chat(body):
+    """Whether a body is for Chat Completions. No model is served by both APIs, so its name tells."""
+    return isinstance(body, dict) and str(body.get("model")) in CHAT_MODELS

@@ -5,6 +5,8 @@ from collections import namedtuple
 from functools import lru_cache
 from hashlib import blake2b
 
+from .models import is_chat
+
 Part = namedtuple("Part", "path role block")  # role: tools, prompt (the system field), or a message's
 THINKING = ("thinking", "redacted_thinking")
 
@@ -19,9 +21,27 @@ def parts(body):
     found = [Part(f"tools.{i}", "tools", tool) for i, tool in enumerate(body.get("tools") or [])]
     found += [Part(f"system.{i}", "prompt", block) for i, block in enumerate(blocks(body.get("system")))]
     for i, message in enumerate(body["messages"]):
-        for j, block in enumerate(blocks(message["content"])):
+        for j, block in enumerate(_chat_blocks(message) if is_chat(body) else blocks(message["content"])):
             found.append(Part(f"messages.{i}.content.{j}", message["role"], block))
     return found
+
+
+def _chat_blocks(message):
+    """A message of Chat Completions as the blocks that show the model as much."""
+    if message.get("reasoning_content"):
+        yield {"type": "thinking", "thinking": message["reasoning_content"]}
+    if message["role"] == "tool":
+        yield {"type": "tool_result", "tool_use_id": message["tool_call_id"], "content": message["content"]}
+        return
+    for part in blocks(message.get("content")):
+        if part["type"] in ("image_url", "file"):
+            url = part[part["type"]].get("url") or part[part["type"]].get("file_data", "")
+            source = {"type": "base64", "data": url.partition(";base64,")[2]}
+            yield {"type": "document" if part["type"] == "file" else "image", "source": source}
+        else:
+            yield part
+    for call in message.get("tool_calls") or []:
+        yield {"type": "tool_use", "id": call["id"], "text": call["function"]["arguments"]}
 
 
 def children(block):

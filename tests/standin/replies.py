@@ -36,12 +36,12 @@ def tool_use(name, /, **arguments):
 
 
 class Reply:
-    """A model's turn. delay is the time between stream events, in seconds."""
+    """A model's turn. delay is the time between stream events, in seconds; headers go with the response."""
 
-    def __init__(self, *blocks, stop=None, delay=0.0):
+    def __init__(self, *blocks, stop=None, delay=0.0, headers=None):
         self.blocks = [text(block) if isinstance(block, str) else block for block in blocks]
         self.stop = stop or ("tool_use" if any(b["type"] == "tool_use" for b in self.blocks) else "end_turn")
-        self.delay = delay
+        self.delay, self.headers = delay, headers or {}
 
 
 @dataclass(frozen=True)
@@ -161,6 +161,10 @@ def _split(block):
 
 
 def _deltas(kind, field, whole):
+    return [{"type": kind, field: piece} for piece in pieces(whole)]
+
+
+def pieces(whole):
     """Up to a dozen pieces, cut without regard for words or JSON tokens."""
     step = max(3, len(whole) // 12 + 1)
-    return [{"type": kind, field: whole[i : i + step]} for i in range(0, len(whole), step)]
+    return [whole[i : i + step] for i in range(0, len(whole), step)]

@@ -2,8 +2,8 @@
 
 from itertools import groupby, pairwise
 
-from . import signatures
-from .models import MODELS
+from . import chat_rules, signatures
+from .models import MODELS, is_chat
 from .prompt import markers, parts, walk
 from .shapes import malformed
 from .tokens import pages
@@ -22,6 +22,10 @@ BETAS = {
 
 def violation(body, version=OLD, betas=()):
     """The first thing wrong with a request, or None. Only its size is left to the server."""
+    return chat_rules.violation(body) if is_chat(body) else messages_violation(body, version, betas)
+
+
+def messages_violation(body, version, betas):
     return next(_complaints(body, version, betas), None)
 
 

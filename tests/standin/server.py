@@ -9,21 +9,25 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
-from . import replies
+from . import chat, chat_rules, embeddings, replies
 from .cache import Cache, usage
-from .models import MODELS
+from .models import CHAT_MODELS, MODELS
 from .replies import Fault
-from .rules import violation
+from .rules import messages_violation
 from .tokens import running_sizes
 
 PRICES = {"input_tokens": 1, "cache_creation_input_tokens": 1.25, "cache_read_input_tokens": 0.1}
+TOO_LONG = "prompt is too long: {0} tokens > {1} maximum"
+CHAT_TOO_LONG = (
+    "This model's maximum context length is {1} tokens. However, your messages resulted in {0} tokens."
+)
 MAX_BYTES = 128 << 20
 PAGE = b"<!DOCTYPE html>\n<html><head><title>Gateway</title></head><body><h1>Not an API</h1></body></html>\n"
 
 
 @dataclass
 class Seen:
-    """One request to /v1/messages."""
+    """One request to /v1/messages, /v1/chat/completions or /v1/embeddings."""
 
     body: dict
     headers: dict  # names in lower case
@@ -31,6 +35,7 @@ class Seen:
     tokens: int = 0  # the size of the prompt
     usage: dict = field(default_factory=usage)  # zeros unless the model began to answer
     refusal: str | None = None  # the stand-in's own complaint, never a scripted fault's
+    chat: bool = False  # whether it came to /v1/chat/completions
 
     @property
     def billed(self):
@@ -52,10 +57,11 @@ class StandIn:
     ):
         self.ratio, self.wide_ratio, self.overhead, self.window = ratio, wide_ratio, overhead, window
         self.key, self.prefix, self.thinks = key, prefix, thinks
-        self.seen = []
+        self.seen, self.embedded = [], []  # requests for replies, and for embeddings
+        self.embed = embeddings.bag_of_words  # from one text to its vector
         self.respond = lambda body: "Noted."
         self._script = deque()
-        self._cache = Cache()
+        self._cache, self._chat_cache = Cache(), chat.PrefixCache()
         self._lock = threading.Lock()
 
     def __enter__(self):
@@ -70,7 +76,7 @@ class StandIn:
 
     @property
     def refused(self):
-        return [seen for seen in self.seen if seen.refusal and seen.status == 400]
+        return [seen for seen in self.seen + self.embedded if seen.refusal and seen.status == 400]
 
     @property
     def billed(self):
@@ -84,27 +90,36 @@ class StandIn:
         with self._lock:
             self._cache.now += seconds
 
-    def _check_key(self, headers):
-        bearer = headers.get("authorization") == f"Bearer {self.key}"
-        if self.key is not None and headers.get("x-api-key") != self.key and not bearer:
+    def _check_key(self, headers, openai=False):
+        if self.key is None or headers.get("authorization") == f"Bearer {self.key}":
+            return
+        if openai:
+            raise _Refusal(401, "Incorrect API key provided.")
+        if headers.get("x-api-key") != self.key:
             raise _Refusal(401, "invalid x-api-key")
 
     def _measure(self, body, headers):
         betas = [name.strip() for name in headers.get("anthropic-beta", "").split(",")]
-        if complaint := violation(body, headers.get("anthropic-version"), betas):
+        if complaint := messages_violation(body, headers.get("anthropic-version"), betas):
             unknown_model = isinstance(body, dict) and complaint == f"model: {body.get('model')}"
             raise _Refusal(404 if unknown_model else 400, complaint)
+        return running_sizes(body, self.ratio, self.wide_ratio, self.overhead)
+
+    def _measure_chat(self, body):
+        if complaint := chat_rules.violation(body):
+            raise _Refusal(404 if complaint.startswith("The model `") else 400, complaint)
         return running_sizes(body, self.ratio, self.wide_ratio, self.overhead)
 
     def _admit(self, seen, raw):
         """Records a request and returns its running sizes, or refuses it."""
         try:
             seen.body = _parse(raw)
-            self._check_key(seen.headers)
-            sizes = self._measure(seen.body, seen.headers)
-            seen.tokens, window = sizes[-1], min(self.window, MODELS[seen.body["model"]].window)
+            self._check_key(seen.headers, seen.chat)
+            sizes = self._measure_chat(seen.body) if seen.chat else self._measure(seen.body, seen.headers)
+            model = (CHAT_MODELS if seen.chat else MODELS)[seen.body["model"]]
+            seen.tokens, window = sizes[-1], min(self.window, model.window)
             if seen.tokens > window:
-                raise _Refusal(400, f"prompt is too long: {seen.tokens} tokens > {window} maximum")
+                raise _Refusal(400, (CHAT_TOO_LONG if seen.chat else TOO_LONG).format(seen.tokens, window))
         except _Refusal as refusal:
             seen.status, seen.refusal = refusal.args
             raise
@@ -121,12 +136,21 @@ class StandIn:
             return answer.unstreamed()
         return replies.as_reply(answer) if isinstance(answer, str) else answer
 
-    def _generate(self, seen, sizes, reply):
+    def _generate(self, seen, sizes, reply, fault):
+        """The answer whole, and as the frames of a stream."""
+        if seen.chat:
+            model = CHAT_MODELS[seen.body["model"]]
+            with self._lock:
+                seen.usage = self._chat_cache.use(seen.body, sizes, self._cache.now, model.paid_writes)
+            whole = chat.completion(reply, seen.body, seen.usage, model.shows_reasoning)
+            data = (b"[DONE]" if c == "[DONE]" else _encode(c) for c in chat.chunks(whole, seen.body, fault))
+            return whole, [b"data: %s\n\n" % each for each in data]
         with self._lock:
             read = self._cache.use(seen.body, sizes)
         message = replies.message(reply, seen.body, read, self.thinks)
         seen.usage = message["usage"]
-        return message
+        events = replies.events(message, fault)
+        return message, [b"event: %s\ndata: %s\n\n" % (e["type"].encode(), _encode(e)) for e in events]
 
 
 class _Refusal(Exception):
@@ -150,7 +174,7 @@ def _encode(value):
 
 
 class _Server(ThreadingHTTPServer):
-    request_queue_size = 128
+    request_queue_size = 1024
 
     def __init__(self, api):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -205,11 +229,16 @@ class _Handler(BaseHTTPRequestHandler):
         if len(raw) < length:
             raise ConnectionAbortedError
         self.request_id = replies.new_id("req")
+        self.openai = path.endswith(("/chat/completions", "/embeddings"))
         try:
             if (self.command, path) == ("POST", f"{api.prefix}/v1/messages"):
                 self.answer(Seen(None, headers), raw)
             elif (self.command, path) == ("POST", f"{api.prefix}/v1/messages/count_tokens"):
                 self.count_tokens(_parse(raw), headers)
+            elif (self.command, path) == ("POST", f"{api.prefix}/v1/chat/completions"):
+                self.answer(Seen(None, headers, chat=True), raw)
+            elif (self.command, path) == ("POST", f"{api.prefix}/v1/embeddings"):
+                self.embed(Seen(_parse(raw), headers))
             elif (self.command, path) == ("GET", f"{api.prefix}/v1/models"):
                 self.list_models(headers)
             else:
@@ -228,14 +257,24 @@ class _Handler(BaseHTTPRequestHandler):
         if fault and not reply:
             self.fail(fault)
             return
-        message = api._generate(seen, sizes, reply)
+        whole, frames = api._generate(seen, sizes, reply, fault)
         cut = fault is not None and fault.kind == "cut"
         if seen.body.get("stream"):
-            self.stream(replies.events(message, fault), reply.delay, cut)
+            self.stream(frames, reply.delay, reply.headers, cut)
         else:
-            self.server.stopping.wait(reply.delay and reply.delay * len(replies.events(message)))
-            self.send(200, _encode(message), cut=cut)
+            self.server.stopping.wait(reply.delay * len(frames))
+            self.send(200, _encode(whole), reply.headers, cut)
         self.close_connection |= cut
+
+    def embed(self, seen):
+        api = self.server.api
+        api._check_key(seen.headers, openai=True)
+        seen.refusal = next(embeddings.complaints(seen.body), None)
+        seen.status = 400 if seen.refusal else 200
+        api.embedded.append(seen)
+        if seen.refusal:
+            raise _Refusal(400, seen.refusal)
+        self.send(200, _encode(embeddings.answer(seen.body, api.embed)))
 
     def count_tokens(self, body, headers):
         self.server.api._check_key(headers)
@@ -269,14 +308,16 @@ class _Handler(BaseHTTPRequestHandler):
             self.send(fault.code, PAGE, {"content-type": "text/html"})
         elif fault.kind == "status":
             body = {"type": "error", "error": fault.error, "request_id": self.request_id}
-            self.send(fault.code, _encode(body), fault.headers)
+            self.send(fault.code, _encode(chat.error(fault.error) if self.openai else body), fault.headers)
         else:
             self.server.stopping.wait(fault.seconds)
             self.close_connection = True
 
     def begin(self, status, headers):
         self.send_response(status)
-        for name, value in ({"request-id": self.request_id} | headers).items():
+        for name, value in (
+            {"x-request-id" if self.openai else "request-id": self.request_id} | headers
+        ).items():
             self.send_header(name, str(value))
         self.end_headers()
 
@@ -287,9 +328,9 @@ class _Handler(BaseHTTPRequestHandler):
         if self.command != "HEAD":
             self.wfile.write(data[: len(data) // 2] if cut else data)
 
-    def stream(self, events, delay, cut):
-        self.begin(200, {"content-type": "text/event-stream; charset=utf-8", "transfer-encoding": "chunked"})
-        frames = [b"event: %s\ndata: %s\n\n" % (event["type"].encode(), _encode(event)) for event in events]
+    def stream(self, frames, delay, headers, cut):
+        usual = {"content-type": "text/event-stream; charset=utf-8", "transfer-encoding": "chunked"}
+        self.begin(200, usual | headers)
         if not delay:  # two chunks, parted in mid-line, as a network may deliver them
             whole = b"".join(frames)
             frames = [whole[: len(whole) // 2], whole[len(whole) // 2 :]]

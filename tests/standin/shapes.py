@@ -93,12 +93,12 @@ SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def malformed(body):
-    yield from _fields("", body, REQUEST)
+    yield from fields("", body, REQUEST)
     if "thinking" in body:
-        yield from _tagged("thinking.", body["thinking"], THINKING_MODES)
+        yield from tagged("thinking.", body["thinking"], THINKING_MODES)
     if "tool_choice" in body:
-        yield from _tagged("tool_choice.", body["tool_choice"], TOOL_CHOICES)
-    yield from _fields("metadata.", body.get("metadata", {}), ({}, {"user_id": STRING}))
+        yield from tagged("tool_choice.", body["tool_choice"], TOOL_CHOICES)
+    yield from fields("metadata.", body.get("metadata", {}), ({}, {"user_id": STRING}))
     for i, tool in enumerate(body.get("tools", [])):
         yield from _tool(f"tools.{i}.", tool)
     yield from _content("system.", blocks(body.get("system")), "system")
@@ -106,13 +106,13 @@ def malformed(body):
         yield "messages: at least one message is required, and at most 100000"
     for i, message in enumerate(body["messages"]):
         role = message.get("role") if isinstance(message, dict) else None
-        yield from _fields(f"messages.{i}.", message, SYSTEM_MESSAGE if role == "system" else MESSAGE)
+        yield from fields(f"messages.{i}.", message, SYSTEM_MESSAGE if role == "system" else MESSAGE)
         if role not in ("user", "assistant", "system"):
             yield f"messages.{i}.role: Unexpected role {role!r}"
         yield from _content(f"messages.{i}.content.", blocks(message["content"]), role)
 
 
-def _fields(path, value, shape, tag=None):
+def fields(path, value, shape, tag=None):
     required, optional = shape
     if not isinstance(value, dict):
         yield f"{path[:-1] or 'body'}: Input should be an object"
@@ -134,14 +134,14 @@ def _fields(path, value, shape, tag=None):
             yield from _marker(f"{path}{key}.", field)
 
 
-def _tagged(path, value, shapes):
+def tagged(path, value, shapes):
     if str(value.get("type")) not in shapes:
         yield f"{path}type: Input should be one of {', '.join(shapes)}"
-    yield from _fields(path, value, shapes[value["type"]], "type")
+    yield from fields(path, value, shapes[value["type"]], "type")
 
 
 def _marker(path, marker):
-    yield from _tagged(path, marker, {"ephemeral": ({}, {"ttl": (str,)})})
+    yield from tagged(path, marker, {"ephemeral": ({}, {"ttl": (str,)})})
     if marker.get("ttl", "5m") not in ("5m", "1h"):
         yield f"{path}ttl: Input should be '5m' or '1h'"
 
@@ -151,9 +151,9 @@ def _tool(path, tool):
         if not re.fullmatch(r"\w+_\d{8}|mcp_toolset", str(tool["type"])):
             yield f"{path}type: unknown tool type {tool['type']!r}"
         common = TOOL[0] | TOOL[1]
-        yield from _fields(path, {key: tool[key] for key in tool if key in common}, ({}, common))
+        yield from fields(path, {key: tool[key] for key in tool if key in common}, ({}, common))
         return
-    yield from _fields(path, tool, TOOL)
+    yield from fields(path, tool, TOOL)
     if tool["input_schema"].get("type") != "object":
         yield f"{path}input_schema.type: Input should be 'object'"
 
@@ -166,7 +166,7 @@ def _content(path, content, holder):
             kind = "*_tool_result"
         if kind not in HOLDS[holder]:
             yield f"{at}type: {holder} content cannot hold a block of type {kind!r}"
-        yield from _fields(at, block, BLOCKS[kind], "type")
+        yield from fields(at, block, BLOCKS[kind], "type")
         if kind == "text" and not block["text"].strip():
             yield f"{at}text: text content blocks must contain non-whitespace text"
         if kind in MEDIA_TYPES:
@@ -176,7 +176,7 @@ def _content(path, content, holder):
 
 
 def _source(path, source, kind):
-    yield from _tagged(path, source, SOURCES)
+    yield from tagged(path, source, SOURCES)
     if "media_type" in source and source["media_type"] not in MEDIA_TYPES[kind]:
         yield f"{path}media_type: Input should be one of {', '.join(MEDIA_TYPES[kind])}"
     if source["type"] == "base64":

@@ -36,7 +36,7 @@ def running_sizes(body, ratio, wide_ratio, overhead):
         if wide_ratio is not None:
             wide += sum(map(wide_tokens, texts(part)))
         sizes.append(ceil((total - wide) * ratio + wide * (wide_ratio or 0)) + overhead)
-    return sizes
+    return sizes or [overhead]
 
 
 def part_tokens(part, model):
