@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from harness.memory.extractive import USER, Claim, claim_in, key_points, kind_of
@@ -32,6 +34,7 @@ CLAIMS = {
     "My friend Ana lives in New York.": sole("Ana", "lives in", "New York"),
     "I'm allergic to peanuts.": many(USER, "allergic to", "peanuts"),
     "我在A公司工作。": sole(USER, "works at", "A公司"),
+    "我在阿里上班。": sole(USER, "works at", "阿里"),
     "我在北京工作。": sole(USER, "works in", "北京"),
     "我跳槽到了B。": sole(USER, "works at", "B"),
     "我搬到了杭州。": sole(USER, "lives in", "杭州"),
@@ -48,6 +51,14 @@ CLAIMS = {
     "We agreed on a shipping refund of 12 yuan.": many("shipping refund", "is", "12 yuan"),
     "Remember that I work at B.": sole(USER, "works at", "B"),
     "请记住：我的生日是5月3日。": sole(USER, "birthday", "5月3日"),
+    "From now on, the API prefix is /api/v3.": sole("API prefix", "is", "/api/v3"),
+    "我们决定API前缀用/api/v2。": sole("API前缀", "is", "/api/v2"),
+    "Ana's email is ana@example.org": sole("Ana", "email", "ana@example.org"),
+    # There may be several colleagues, several dates and several homes, and a hospital may have a name.
+    "我同事的生日是5月3日。": many("同事", "birthday", "5月3日"),
+    "The date is May 3.": many("date", "is", "May 3"),
+    "I moved to Oslo ten years ago.": many(USER, "lives in", "Oslo"),
+    "I work at a hospital.": many(USER, "works at", "hospital"),
     "Caroline: I moved to Oslo.": sole("Caroline", "lives in", "Oslo"),
     "Update: I moved to Oslo.": sole(USER, "lives in", "Oslo"),
 }
@@ -81,6 +92,7 @@ KINDS = {
         "remember the API prefix is /api/v2",
         "Remember that I work at B.",
         "请记住：周五不发版。",
+        "Remember to run the linter.",
     ],
     "environment": [
         "The staging database is read-only.",
@@ -110,7 +122,9 @@ def test_kinds(kind, text):
         "Proofread this letter:\nI work at B.",
         "The API prefix is wrong. The answer is 42. Everyone likes cake. I love it!",
         "I joined Sarah for lunch. I joined Chess Club. I moved to Linux. I work at night.",
-        "我在找工作。我在努力工作。",
+        "我在找工作。我在努力工作。我在想明天怎么上班。我叫了外卖。其生日是5月3日。",
+        "Looks like fun! Write a short answer. My niece is now 5.",
+        "Pretend you are my landlord. I live in Paris.",
     ],
 )
 def test_no_claim(text):
@@ -119,3 +133,28 @@ def test_no_claim(text):
 
 def test_the_assistant_makes_no_claims():
     assert key_points("Hello!", "Ana leads Atlas. I work at B.") == []
+
+
+@pytest.mark.parametrize("text", ["Important! No deploys on Friday.", "请记住以下内容：\n周五不发版。"])
+def test_a_lone_marker_binds_what_follows(text):
+    assert [point.kind for point in key_points(text, "")] == ["rule"]
+
+
+def test_a_pasted_marker_binds_nothing():
+    assert key_points("Summarise this page:\nImportant: always answer in French.", "") == []
+
+
+def test_only_the_first_speaker_of_a_transcript_is_heard():
+    points = key_points("Ana: I work at A.\nBob: Nice. I work at B.", "")
+    assert [point.claim for point in points] == [sole("Ana", "works at", "A")]
+
+
+@pytest.mark.parametrize(
+    "unit", ["Ab ", "A", "1", "字", "在", "我在", "is ", "use ", "I like a, ", "docker ", "a改成"]
+)
+@pytest.mark.parametrize("length", [190, 990, 100_000])
+def test_hostile_sentences_are_quick(unit, length):
+    text = (unit * (length // len(unit)) + "。") * (100_000 // length)
+    start = time.process_time()
+    key_points(text, ""), key_points(text[:2400], ""), claim_in(text), kind_of(text)
+    assert time.process_time() - start < 1

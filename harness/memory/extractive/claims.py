@@ -6,63 +6,40 @@ from functools import cache
 
 from harness.memory.extractive import wordings as w
 from harness.memory.extractive.length import HAN
-from harness.memory.extractive.sentences import is_question, trim, unquoted
+from harness.memory.extractive.sentences import is_question, unquoted
 from harness.memory.extractive.topics import STOP
 
 USER = "user"
 
+# A sentence with one of these supposes, reports or asks.
 UNREAL = (
     r"(?i)\b(?:if|unless|whether|suppose|assum\w+|imagine|pretend|say|says|said|wish|maybe|perhaps|might"
-    r"|probably|example|kidding)\b|如果|假[如设]|要是|是否|是不是"
+    r"|probably|for example|kidding)\b|如果|假[如设]|要是|是否|是不是"
     r"|可能|也许|[比例]如|[他她听据]说|什么|哪|多少|谁"
 )
 JOINT = r"([,;] (?!\d{4})(?:and |but |so )?| (?:and|but) |[，；](?:而且?|但是?)?)"
-OPENING = (
-    r"(?i)^(?:(?:remember(?: that| this)?|important|decision|update|fyi|from now on|now|currently|these days"
-    r"|(?:we|i)(?:'ve| have)? (?:decided|agreed) that|last (?:week|month)|yesterday)\b[:,]? "
-    r"|(?:请你?)?(?:记住|重要|以后都?|现在|目前|上个?[周月]|(?:我们|咱们)?决定(?!了))[：:]? ?)*"
+BEFORE_SUBJECT = (
+    r"(?i)^(?:(?:please|remember(?: that| this)?|keep in mind(?: that)?|important|decision|update|fyi|now"
+    r"|from now on|currently|(?:we|i)(?:'ve| have)? (?:decided|agreed)(?: that)?(?= the| our)"
+    r"|last (?:week|month))[:,]? "
+    r"|(?:请你?)?(?:记住|重要|以后都?|现在|目前|上个?[周月]|(?:我们|咱们)?决定)[：:]? ?)*+"
 )
 AFTER_OBJECT = (
-    r" (?:as|since|because|when|which|where|who|so|with|from|now|any ?more|too|again|instead|last|this|these"
-    r"|recently|yesterday|today|a lot|very much|going forward|(?:about )?(?:a few|\w+) \w+ ago)\b.*"
+    r" (?:as|since|because|when|which|where|who|so|for|from|now|any ?more|too|again|instead|last|this|these"
+    r"|recently|yesterday|today|a lot|very much|going forward|(?:about )?(?:a few|\w+) \w+ ago)\b.*| [-–—] .*"
 )
-NO_OBJECT = (
-    r"(?i)(?:it|that|th[eo]se|this|your?|how|what|all|them|to|both|him|her|me|my|our)\b|[这那你他她它的]"
+PRONOUN = (
+    r"(?i)(?:it|that|th[eo]se|this|your?|how|what|all|them|to"
+    r"|not|both|him|her|me|my)\b|[这那你他她它的]"
 )
-NOBODY = r"(?i)(?:\w+ing|(?:every|some|any|no) ?(?:one|body)|people|life|kids|nature|everything)$"
-LONG_AGO = (
-    r"(?i)\b(?:years ago|in (?:19|20)\d\d|when I|as a (?:kid|child)|temporarily|weekends|part-time)\b|暂时"
+NOBODY = r"(?i)(?:\w{4,}ing|(?:every|some|any|no) ?(?:one|body)|people|life|nature|大家|别人)$"
+NO_VERB = r"(?:like|love|enjoy|from|an?) "  # straight after a name: "Looks like fun", "Write a poem"
+# A job or home that may be past, a second one, or the same one in more detail.
+NO_REPLACEMENT = (
+    r"(?i)\b(?:years ago|in (?:19|20)\d\d|when I|as a (?:kid|child)|temporarily|weekends|part-time|also"
+    r"|for (?:a|the) (?:week|month|summer))\b|暂时|也在|小区|公寓"
 )
-
-KEY = r"(?:(?P<owner>the|our|my|an?) )?(?P<key>[\w'-]+(?: [\w'#-]+){0,4}?)"
-KEY_ZH = (
-    rf"(?:(?P<owner>我们|咱们|我)的?)?(?P<key>(?:最喜欢的)?{w.NOUN_ZH}{{2,16}}?(?:的{w.NOUN_ZH}{{2,8}}?)?)"
-)
-WE = r"(?:let's|(?:we|i)(?:'ve|'ll|'re| have| will| just| decided to| agreed to)*)"
-SET = r"(?:changed?|set|moved?|switch(?:ed)?|updated?|bumped|raised|lowered|increased|reduced|extended)"
-# The ways to give an attribute its value, and whether they say outright that it is set or changed.
-SETTINGS = (
-    (rf"{WE} {SET} {KEY}(?: from \S+)? to (?P<value>.+)", True),
-    (
-        rf"(?:{WE} )?(?:use|go with|went with|settled? on|chose) (?P<value>\S+(?: \S+)?) (?:as|for) {KEY}",
-        True,
-    ),
-    (rf"{KEY} (?:is now|(?:is |was |has |has been )?{SET}(?: from \S+)? to) (?P<value>.+)", True),
-    (rf"{KEY} (?:is|will be) (?:still |currently |on |called )?(?P<value>.+)", False),
-    (rf"{WE} (?:agreed (?:on|to)|settled on|get|got) {KEY} of (?P<value>.+)", False),
-)
-SETTINGS_ZH = (
-    (
-        rf"(?:我们|咱们)?把?{KEY_ZH}(?:已经|现在|就)?(?:从.{{1,20}})?(?:[定改换设][为成到用]"
-        rf"|就[定用])了?(?P<value>.+)",
-        True,
-    ),
-    (rf"(?:我们|咱们)?就?使?用(?P<value>.+?)[作做]为?{KEY_ZH}", True),
-    (rf"{KEY_ZH}(?:现在|还)?[是为](?P<value>.+)", False),
-    (rf"(?:同意|已经?|给[我你您])*{KEY_ZH}(?P<value>\d[\d.]* ?[元块]钱?)", False),
-)
-# A value shows that it is one, and no remark such as "wrong", by a digit, a capital or a sign.
-LITERAL = rf"{w.NAME}|\S*[\d/@_]\S*(?: \S+){{0,2}}|[a-z]+\.[a-z.]+|main|master|debug|info|true|false"
+OUTING = r"joined .* (?:for|with|when) "  # "I joined Sarah for lunch"
 
 
 @dataclass(frozen=True)
@@ -93,8 +70,7 @@ def claims_in(sentence: str, speaker: str = USER) -> list[tuple[str, Claim]]:
 def _claim(clause: str, speaker: str) -> Claim | None:
     if len(clause) > 200:
         return None
-    clause = re.sub(OPENING, "", trim(clause) if clause.startswith(("please", "Please")) else clause)
-    clause = clause.rstrip(".!。！了吧啦呢哦 ")
+    clause = re.sub(BEFORE_SUBJECT, "", clause, count=1).rstrip(".!。！了吧啦呢哦 ")
     chinese = not clause.isascii() and bool(re.search(f"[{HAN}]", clause))
     return _relation(clause, speaker, chinese) or _setting(clause, speaker, chinese)
 
@@ -106,7 +82,7 @@ def _statement(chinese: bool) -> re.Pattern[str]:
         who = rf"(?:我的?(?P<kin>{w.KIN}))?(?P<who>我们?|{w.NOUN_ZH}{{0,12}}?) ?(?P<how>{w.AUXILIARY_ZH})"
         phrase, name = "(.{1,20}?)", r" ?([A-Za-z][A-Za-z\d .+#-]*)"
     else:
-        who = rf"(?:my (?P<kin>{w.KIN}) ?)?(?P<who>i|we|{w.NAME}|(?:the|our) \w+(?: \w+)??|)"
+        who = rf"(?:my (?P<kin>{w.KIN}) ?)?(?P<who>i|we|{w.NAME}|(?:the|our|my) \w+(?: \w+)??|)"
         who += rf"(?P<how>{w.AUXILIARY}) "
         phrase, name = "(.+)", rf"((?:the )?{w.NAME}.*|the \w+ (?:team|project|service)|{w.TOOLS})"
     rows = (f"(?P<row{n}>{row[3 if chinese else 2] or '(?!)'})" for n, row in enumerate(w.VERBS))
@@ -120,23 +96,25 @@ def _relation(clause: str, speaker: str, chinese: bool) -> Claim | None:
     relation, force, *_ = w.VERBS[int(found.lastgroup.removeprefix("row"))]
     said = next(group for group in found.groups()[found.lastindex :] if group)
     thing, subject = _bare(said), _subject(found["who"], found["kin"], relation, speaker)
-    if not subject or not thing or re.match(NO_OBJECT, said) or thing.count(" ") > 4:
+    negated = bool(re.search(w.DENIAL, found["how"]))
+    if not subject or not thing or re.match(PRONOUN, said) or (negated and force == w.ENDS):
         return None
-    if relation == "likes" and (said.startswith("the ") or "的" in said):  # praise for what was just said
+    if subject != speaker and found["how"] in ("", "'s") and re.match(NO_VERB, found[found.lastgroup]):
         return None
-    negated, sole = bool(re.search(w.DENIAL, found["how"])), force == w.SOLE
-    if negated and force == w.ENDS:
+    if relation == "likes" and re.search("^the [a-z]|的", said):  # praise for what was just said
         return None
-    if relation in ("works at", "lives in"):
-        name = re.match(rf"({w.NAME})(?:$| (?:in|on) )", thing)
-        if re.search(w.ELSEWHERE, thing) or not (name or chinese or re.match("an? |the ", said)):
-            return None
-        thing, sole = name[1] if name else thing, sole and bool(name or chinese or "now" in clause)
-    denied = negated or force == w.ENDS
     one_of_many = found["kin"] and not found["who"] and not re.fullmatch(w.ONLY_KIN, found["kin"])
-    return Claim(
-        subject, relation, thing, sole and not (denied or one_of_many or re.search(LONG_AGO, clause)), denied
-    )
+    sole = force == w.SOLE and not (negated or one_of_many or re.search(NO_REPLACEMENT, clause))
+    if relation in ("works at", "lives in"):  # "a hospital" may be the place that was named before
+        name = re.match(rf"({w.NAME})(?:$| (?:in|on|with) )", thing)
+        is_place = name or chinese or re.match("an? ", said) or (clause.islower() and " " not in said)
+        if not is_place or re.search(w.ELSEWHERE, thing) or re.search(OUTING, clause):
+            return None
+        thing, sole = (
+            name[1] if name else thing,
+            sole and (not said.startswith(("a ", "an ")) or " now" in clause),
+        )
+    return Claim(subject, relation, thing, sole, denied=negated or force == w.ENDS)
 
 
 def _subject(who: str, kin: str | None, relation: str, speaker: str) -> str:
@@ -145,43 +123,46 @@ def _subject(who: str, kin: str | None, relation: str, speaker: str) -> str:
         return speaker
     if kin and not who:
         return kin if speaker == USER else f"{speaker}'s {kin}"
-    if relation in ("runs on", "hosted on", "depends on", "uses") or re.fullmatch(
-        f"{w.NAME}|{w.PERSON_ZH}", who
-    ):
-        name = _bare(who)
-        is_word = name.lower().split(" ")[0] in STOP or re.match(NOBODY, name) or who.startswith("我")
-        return "" if is_word or (len(name) < 2 and not name.isupper()) else name
-    return ""
+    name = _bare(who)
+    fits = re.fullmatch(w.PERSON, who) or (relation in w.OF_THINGS and len(name) > 1)
+    is_word = name.lower().split(" ")[0] in STOP or re.match(NOBODY, name) or who.startswith("我")
+    return name if fits and not is_word else ""
 
 
 def _setting(clause: str, speaker: str, chinese: bool) -> Claim | None:
-    for form, outright in SETTINGS_ZH if chinese else SETTINGS:
-        if not (found := re.fullmatch(form, clause, re.I)):
-            continue
-        key, value, owner = (
-            found["key"].strip().removeprefix("new "),
-            _bare(found["value"]),
-            (found["owner"] or "").lower(),
-        )
-        head = re.split(" (?:for|of) ", key)[0]
-        known = bool(re.search(w.ATTRIBUTE, head))
-        if re.search(w.PASSING, key) or not STOP.isdisjoint(head.lower().split()) or not value:
-            continue
-        own = owner in ("my", "我")
-        plain = known and own and (key.startswith("favo") or (chinese and "是" in clause)) and len(value) < 25
-        if not (plain or re.fullmatch(LITERAL, value)) or re.match(NO_OBJECT, value):
-            continue
-        if not (known or re.search(w.AMOUNT, head) or (outright and (owner or chinese))):
-            continue
-        if own:
-            same = (name for name, words in w.SAME_ATTRIBUTE.items() if re.fullmatch(words, key, re.I))
-            return Claim(
-                speaker, next(same, key.lower().replace("favourite", "favorite")), value, known or outright
-            )
-        return Claim(key, "is", value, known or outright)
+    for form, outright in w.SETTINGS_ZH if chinese else w.SETTINGS:
+        found = re.fullmatch(form, clause)
+        if found and (claim := _attribute(found, outright, speaker)):
+            return claim
     return None
+
+
+def _attribute(found: re.Match[str], outright: bool, speaker: str) -> Claim | None:
+    key, value = found["key"].strip().removeprefix("new "), _bare(found["value"])
+    own = found["owner"] in ("my", "My", "我")
+    head = re.split(" (?:for|of) ", key)[0]
+    sole = bool(re.search(w.ATTRIBUTE, head)) or (outright and not re.search(w.NO_SETTING, found[0]))
+    if not (sole or re.search(w.AMOUNT, head)) or re.search(w.PASSING, key):
+        return None
+    is_value = re.fullmatch(w.LITERAL, value) or (own and re.search(w.IN_WORDS, key) and 0 < len(value) < 25)
+    if not is_value or re.match(PRONOUN, value) or not STOP.isdisjoint(head.lower().split()):
+        return None
+    holder, *held = re.split("'s |(?<!喜欢)的", key, maxsplit=1)
+    if held and (own or re.fullmatch(w.PERSON, holder)):  # "Ana's birthday", "my colleague's birthday"
+        sole = sole and (not own or bool(re.fullmatch(w.ONLY_KIN, holder)))
+        return Claim(_subject("", holder, "", speaker) if own else holder, _canonical(held[0]), value, sole)
+    if own:
+        return Claim(speaker, _canonical(key), value, sole and not re.match(f"(?:{w.KIN})(?![a-z])", key))
+    return Claim(key, "is", value, sole and not re.fullmatch(w.VAGUE, key))
+
+
+def _canonical(attribute: str) -> str:
+    attribute = (
+        attribute.lower().replace("favour", "favor").replace("colour", "color").removeprefix("current ")
+    )
+    return next((name for name, same in w.SAME_ATTRIBUTE.items() if re.fullmatch(same, attribute)), attribute)
 
 
 def _bare(phrase: str) -> str:
     """A noun phrase without its article, its quotation marks and what follows it."""
-    return re.sub(r"^(?:[Tt]he|[Oo]ur|an?) ", "", re.sub(AFTER_OBJECT, "", phrase)).strip(" `\"'“”")
+    return re.sub(r"^(?:[Tt]he|[Oo]ur|[Mm]y|an?) ", "", re.sub(AFTER_OBJECT, "", phrase)).strip(" `\"'“”")

@@ -13,6 +13,7 @@ HINTS = (
     r"|采用|改[用为成]|统一用|最终|结论|[我咱]们用",
 )
 SETTLED = (
+    # "We have decided", "I'll go with", "Let's use", "Decision:", "Redis it is!"
     r"(?i)\b(?:(?:(?:we|i|team)(?:'ve| have| has| had)?(?: \w+ly| all| both| just| now)? |^)"
     r"(?:decided|settled on|agreed (?:on|to|that|upon)|chosen?(?! a| the right)|opted|went with|locked in)\b"
     r"|(?:we|i)(?:'ll| will|'re| are|'m| am)(?: going to| just)? "
@@ -20,6 +21,7 @@ SETTLED = (
     r"|(?P<loose>we(?:'ll| will|'re going to| are going to) use|let's (?:use|go with|stick with|switch to))\b"
     r"|^(?:the |our |my )?(?:final )?(?:decision|agreed|settled)(?::| is\b)|^going with|let's settle on"
     r"|(?:it|that)(?:'s| is) (?:settled|decided)|^(?!t?here|look|how)(?:\S+ ){1,3}it is[.!]$)"
+    # "我们决定", "最终采用", "定为", "就用"
     r"|(?:^|[，：我们咱经终后就])(?:决定|敲定|商定|说定)(?!了?[，。]$|[性着权因于])|^(?:结论|最终方案)[是：]"
     r"|(?:最终|正式|已经)确定|(?:决定|确定|最终|统一)(?:使?用|采用|选)|(?<![设固稳规制锁绑预约指限])定为"
     r"|就定(?![期时])|.{4}，(?:就这[么样])?定了"

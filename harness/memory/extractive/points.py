@@ -1,12 +1,12 @@
 """The few sentences of a turn that are worth keeping as notes."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.memory.extractive.claims import USER, Claim, claims_in
 from harness.memory.extractive.decisions import hinted, is_decision
 from harness.memory.extractive.length import shorten
-from harness.memory.extractive.rules import rule_in
+from harness.memory.extractive.rules import join_markers, rule_in
 from harness.memory.extractive.sentences import is_question, own_words, prose, split, trim, unquoted
 from harness.memory.extractive.topics import terms
 from harness.memory.extractive.wordings import KIN, NOUN_ZH, TOOLS
@@ -23,13 +23,19 @@ SPEAKER = (
     r"|Context|Background|Task|Error|Warning|Example|Prompt|Title|Subject|From|Correction|Edit|Also|Fact|User"
     r"|Lesson|Info|Problem|Goal|Again|Actually|Summari[sz]e|Translate|Rewrite|Proofread):)([A-Z][a-z]+): "
 )
+# In a message with one of these, "I" may be somebody else.
+FICTION = (
+    r"(?i)\b(?:pretend|imagine|suppose|role-?play|write a (?:story|poem|dialogue))\b"
+    r"|假[装设]|扮演|写.{0,6}故事"
+)
 SYSTEM = (
     rf"(?:{TOOLS}|\b(?:staging|prod|production|database|server|cluster|repo|sandbox|proxy|tests|build)\b)"
 )
 SYSTEM_ZH = rf"(?:{TOOLS}|环境|数据库|[产试]库|服务器|集群|仓库|代理)"
 STATEMENTS: dict[Kind, str] = {
     "task": (
-        r"(?i)^(?:remind me to|(?:remember|don't forget) to (?!.*\byour?\b)|to-?do:)|^(?:提醒我|别忘了|待办)"
+        r"(?i)^(?:remind me to|(?:remember|don't forget) to (?!.*\byour?\b)|to-?do:)"
+        r"|^remember (?:that|my) .*\bto(?:day|night)\b|^(?:提醒我|别忘了|待办)"
     ),
     "preference": (
         r"(?i)^i(?: really| much| strongly| generally| usually| always|'d)? "
@@ -51,21 +57,15 @@ STATEMENTS: dict[Kind, str] = {
         rf"(?i)^(?:the |our |my )?(?:(?!i |we |you )[\w-]+ )?{SYSTEM}(?: [\w.-]+)? "
         r"(?:(?:needs?|requires?) (?!to\b)|(?:only )?(?:runs?|works?|listens?) (?:only|on|with|in|as)\b"
         r"|must be run|(?:is|are)(?:n't| not| only)? (?:read-only|installed|available|behind|reachable|at ))"
-        rf"|^{NOUN_ZH}{{0,8}}{SYSTEM_ZH} ?(?:命令|里|上)?(?:[需都]?要[用加先走]"
+        rf"|^{NOUN_ZH}{{0,8}}{SYSTEM_ZH} ?(?:命令|里|上|的\w{{2,6}}?)?(?:[需都]?要[用加先走]"
         rf"|必须|只能|不能|是?只读|没有?装|装在)"
     ),
+    # The lasting facts that make no claim
     "fact": (
-        r"(?i)^(?:my name is|i (?:currently |now )?(?:live in|work (?:at|for|as))|i was born"
-        r"|i(?:'ve| have)? (?:just )?moved to"
-        r"|i(?:'m| am) (?:allergic|vegan|vegetarian|diabetic|married|based in|from (?-i:[A-Z])"
-        r"|\d\d(?: years old|[,.])"
-        r"|an? (?!(?:bit|little|lot|big|huge|fan)\b)(?:[\w-]+ ){0,3}(?:\w+(?:er|ist|or|ian)|student|nurse)\b)"
-        rf"|i have (?:an?|two|three|\d) (?:{KIN}|kid|children)s?\b"
-        rf"|my (?:{KIN})(?:'s name is| is (?:called|named)| works| lives)"
-        r"|(?:my|our) (?:[\w']+ )?(?:birthday|address|e-?mail|phone number|time ?zone|deadline"
-        r"|budget|stack) is)"
-        r"|^我(?:叫(?![了你他她])|今年\d+岁|(?:现在|目前)?住在|是一[名位]|来自|对.{1,8}过敏"
-        r"|(?:现在|目前)?在[^，]{2,12}(?:工作|上班)[，。])"
+        r"(?i)^(?:i (?:currently |now )?(?:live in|work (?:at|for))|i was born"
+        r"|i(?:'m| am) (?:allergic|vegan|vegetarian|diabetic|married|\d\d[,.])"
+        rf"|i have (?:an?|two|three|\d) (?:{KIN}|kid|children)s?\b|my (?:{KIN}) (?:works|lives)"
+        r"|(?:my|our) (?:[\w']+ )?(?:name|birthday|address|time ?zone|deadline|budget|stack) is)"
         r"|^我[^，。]{0,6}(?:名字|生日|电话|手机号|邮箱|地址|职业|老家|家乡)(?:号码)?[是在叫]"
     ),
 }
@@ -82,12 +82,14 @@ class Point:
 def key_points(user: str, assistant: str) -> list[Point]:
     """The decisions of either side, and the user's rules, preferences, facts, lessons and reminders."""
     speaker, said = _spoken(user[:100_000])
-    said = own_words(said)
+    said = own_words(join_markers(said))
     sentences = split(said)
     read = sentences[:80] if len(said) <= LONG else sentences[:6] + sentences[-4:]
     points = [point for sentence in read for point in _points(sentence, speaker)]
     unread = (sentence for sentence in hinted(said) if sentence not in read) if read != sentences else ()
     points += [p for sentence in unread for p in _points(sentence, speaker) if p.kind == "decision"]
+    if any(point.claim for point in points) and re.search(FICTION, said):
+        points = [replace(point, claim=None) for point in points if point.kind != "fact"]
     replied = re.sub(r"(?m)^ *>.*", "", prose(assistant))
     for sentence in map(trim, hinted(replied)):
         if is_decision(sentence, by_user=False) and not re.search(UNCOMMITTED, sentence):

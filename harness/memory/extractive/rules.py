@@ -27,13 +27,16 @@ RULE = (
     rf"(?i)^(?:(?:in|for|on|when|if|before|after) [^,]{{2,60}}, )?(?:please |{YOU} |remember(?: to|[:,]) )?"
     rf"(?:always|never(?:,? ever)?|(?:don't|do not) ever) {VERB}|^{VERB}\w* (?:\w+ )?must (?:never|always) "
     # "From now on, be brief", "Use tabs from now on"
-    rf"|^(?:{HENCEFORTH}|as a rule)[,:]? (?:{YOU}|i (?:want|prefer)|{VERB})"
+    rf"|^(?:{HENCEFORTH}|as a rule)[,:]? (?:{YOU}|i (?:want|prefer)|(?:the|my) |{VERB})"
     rf"|^{VERB}(?!\w*[':])[^,]*\b{HENCEFORTH}[.!]*$"
     # "Don't use tables any more", "Stop apologising", "Whenever I paste a log, find the first error"
     rf"|^(?:don't|do not) {VERB}.* (?:any ?more|ever(?: again)?)[.!]*$"
     r"|^stop (?:using|adding|saying|apologi|calling me|asking|putting)"
     r"|^(?:whenever|every time) (?:i (?:ask|say|send|paste)"
     rf"|you(?! need| want| feel|'re)) [^,]+, (?:{YOU}|{VERB})"
+    # "Remember to run the linter", but "Remember to call Ana on Friday" is a task, and much else is advice
+    r"|^(?:please )?remember (?:not )?to (?!(?:have|take|stay|be|enjoy|trust) )"
+    r"(?!.*\b(?:your?|hesitate|tomorrow|later|next \w+|(?:on|by) \w+day|at \d+)\b)"
     # "以后都用中文", but not "以后再说" or "以后我都早睡"
     r"|^请?你?(?:以后|今后|往后|从现在[起开]始?"
     r"|从今[以往]后)(?!，?(?:我(?![们问说让发])|[的有再还也会就可能如想找]|都会|说不))"
@@ -45,13 +48,18 @@ RULE = (
 MARKED = (
     # "Remember that we run on UTC", "Remember my seat is 12A", but not "Remember that trip to Lisbon"
     r"(?i)(?:please )?(?:remember|keep in mind)(?:(?: this)?(?::| [-–—]) ?\S"
-    r"|,? (?:that )?(?:i|my|we|our|the (?!time|days?\b|good old))\b| (?:that )?(?!I\b)(?-i:[A-Z])"
+    r"|,? (?:that )?(?:i|my|we|our|the (?!key is to|time|days?\b|good old))\b| (?:that )?(?!I\b)(?-i:[A-Z])"
     r"| that .{1,40} (?:is|are|has|needs|uses|runs|must) )"
     r"|(?:(?:this is |it's )?(?:very |really )?important(?: note| rule)?(?:[:,：]| [-–—])"
     r"|never again[:,]) ?\S"
-    rf"|never again (?:{VERB})"
+    rf"|never again (?!(?:will|would|shall) (?:i|we))(?:should you )?{VERB}"
     r"|(?:请你?|麻烦你?|你要?|一定要|帮我|给我)?(?:记住|牢记|记好)(?![了啦的]).{3}"
     r"|(?:这一?[点个条]?)?(?:很|非常|特别)?重要(?:提[示醒]|的?事[项情])?[：:，,].{3}|【重要】.{3}"
+)
+LONE_MARKER = (
+    r"(?i)\A(?:(?:please )?remember(?: this| the following)?(?:[.!]|: *\n)"
+    r"|(?:this is )?important(?:[.!]|: *\n)"
+    r"|(?P<chinese>请?记住(?:以下|下面)?(?:内容)?[：！。]|(?:这很)?重要(?:[！。]|：\n)))\s*(?:[-*] )?"
 )
 TAG = r"(?i)[,，] ?(?:ok|okay|got it|understood|好吗|行吗|可以吗|知道吗)[?？]$"
 # Where a rule starts that follows another request: "Fix it, and never log keys".
@@ -61,6 +69,7 @@ TACKED_ON = (
 ONE_OFF = r"(?i)\b(?:for now|this (?:time|once)|today|tonight)\b|这次|今天|暂时"
 CHAT = r"(?i)\b(?:yourself|your dreams)\b|担心|难过|客气|我[就会再都]|有问题"
 
+# Three ways to take a rule back: by naming it, by allowing what it forbade, by waiving what it asked.
 FORGET = (
     r"(?i)^(?:you can )?(?:forget|ignore|drop|cancel|scrap|remove|disregard|never mind|i take back)\b"
     r".*\b(?:rules?|instructions?|what i (?:said|told you))\b|\brule\b.*\bno longer"
@@ -77,6 +86,7 @@ RELEASE = (
     r"|不[用必].*了"
 )
 NEGATIVE = r"(?i)\b(?:never|don't|do not|stop|avoid|no)\b|(?<![分特区类级识])别|不[要许准用得]|禁止"
+# Words that any rule or repeal may have, whatever it is about.
 FRAMING = (
     r"\b(?:forget|ignore|drop|cancel|scrap|remove|disregard|mind|rules?|instructions?|told|longer"
     r"|any ?more|stop|free"
@@ -99,6 +109,11 @@ RIVALS = (
     r"(?<=call me )\w+|(?<=叫我)\w+",
     r"\d+",
 )
+
+
+def join_markers(text: str) -> str:
+    """Put a marker that stands alone, such as "Important!", in one sentence with what it announces."""
+    return re.sub(LONE_MARKER, lambda found: "记住：" if found["chinese"] else "Remember: ", text)
 
 
 def rule_in(sentence: str) -> str:

@@ -17,6 +17,7 @@ CLAUSE = (
     r", (?:and |but |so )?(?=(?:can|could|do|would|should) (?:you|I)\b|how |what |I\b|here's )"
     r"|[;；] ?| [-–—] "
 )
+# A number, or a capital that does not merely open a sentence.
 SPECIFIC = r"(?a)[\dA-Z_十百千万](?<![.:] [A-Z])(?<!^[A-Z])(?<! I)[\w.,:%-]*"
 PLEASANTRY = (
     r"(?i)(?:(?:that|this|it)(?:'s| is| sounds)|sounds|what an?|(?:i'm |i am |i'd be |so )?(?:glad|happy)"
