@@ -77,7 +77,9 @@ class Packer:
             if number < len(self._messages) - len(recent) and self._costs[number] <= room:
                 chosen.append(number)
                 room -= self._costs[number]
-        return self._build(recent, chosen, question)
+        while size(request := self._build(recent, chosen, question)) > budget and chosen:
+            chosen.pop()  # lines seldom count for more together than apart
+        return request
 
     def _recent(self, room: int) -> Sequence[Entry]:
         tails = (self._messages[-count:] for count in range(RECENT, 0, -1))
