@@ -10,6 +10,7 @@ from harness.cli import common
 from harness.context.prompt import Prompt
 from harness.events import Done, Text
 from harness.messages import render
+from harness.providers.openai import to_blocks
 
 
 def ask(arguments: Namespace) -> None:
@@ -47,7 +48,7 @@ def show(built: Prompt) -> None:
     system = [{"role": "system", "content": built.request["system"]}] if "system" in built.request else []
     for message in (*system, *built.request["messages"]):
         screen.print(f"── {message['role']} ──", style="bold cyan")
-        print(common.inert(render(message["content"])))
+        print(common.inert(render(to_blocks(message))))
     print()
     sizes = [*built.sections.items(), (f"total, of {built.budget:,}", built.tokens)]
     common.print_table(["section", "tokens"], ((name, f"{size:6,}") for name, size in sizes))

@@ -3,12 +3,14 @@
 import difflib
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
+from urllib.parse import urlsplit
 
-from harness.config.schema import Config
+from harness.config.schema import PROVIDERS, Config, Provider
 from harness.errors import ConfigError
 
 _NAMES = {int: "a whole number", float: "a number", str: "a string", bool: "true or false", Path: "a path"}
@@ -17,9 +19,20 @@ _NAMES = {int: "a whole number", float: "a number", str: "a string", bool: "true
 def parse(tables: Mapping[str, Any], folder: Path) -> Config:
     """Relative paths start at `folder`."""
     config: Config = _convert(tables, Config, "", folder)
+    config = replace(config, provider=_provider(config.provider.protocol, tables.get("provider", {})))
     return replace(
         config, models=replace(config.models, embedding=_embedding(config.models.embedding, folder))
     )
+
+
+def _provider(protocol: str, written: Mapping[str, Any]) -> Provider:
+    """Defaults follow the protocol, but a provider's own host gets its own key in either protocol."""
+    provider = replace(PROVIDERS[protocol], **written)
+    with suppress(ValueError):  # a malformed URL is reported later
+        for known in PROVIDERS.values():
+            if urlsplit(known.base_url).hostname == urlsplit(provider.base_url).hostname:
+                return replace(provider, api_key_env=written.get("api_key_env", known.api_key_env))
+    return provider
 
 
 def _embedding(name: str, folder: Path) -> str:

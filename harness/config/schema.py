@@ -6,8 +6,6 @@ from typing import Annotated, Literal
 
 import platformdirs
 
-DEFAULT_URL = "https://api.anthropic.com"
-
 # The annotation is the least value allowed.
 Count = Annotated[int, 0]
 Positive = Annotated[int, 1]
@@ -19,12 +17,18 @@ Section = Literal["fixed_system", "dynamic_system", "history_summary", "current_
 @dataclass(frozen=True)
 class Provider:
     name: str = "anthropic"
-    protocol: Literal["anthropic"] = "anthropic"
-    base_url: str = DEFAULT_URL
+    protocol: Literal["anthropic", "openai"] = "anthropic"
+    base_url: str = "https://api.anthropic.com"
     api_key_env: str = "ANTHROPIC_API_KEY"
     default_model: str = "claude-sonnet-5-5"
     timeout_seconds: Seconds = 60
     max_retries: Count = 2
+
+
+PROVIDERS = {  # each protocol's defaults
+    "anthropic": Provider(),
+    "openai": Provider("openai", "openai", "https://api.openai.com/v1", "OPENAI_API_KEY", "gpt-5.6-terra"),
+}
 
 
 @dataclass(frozen=True)

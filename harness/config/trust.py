@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 
 import platformdirs
 
-from harness.config.schema import DEFAULT_URL, Config
+from harness.config.schema import PROVIDERS, Config
 from harness.errors import ConfigError
 
 
@@ -20,8 +20,8 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-def is_default(url: str) -> bool:
-    return urlsplit(url)[:2] == urlsplit(DEFAULT_URL)[:2]
+def is_default(url: str, protocol: str) -> bool:
+    return urlsplit(url)[:2] == urlsplit(PROVIDERS[protocol].base_url)[:2]
 
 
 def require(config: Config) -> None:
@@ -50,8 +50,16 @@ def _reaches(config: Config) -> list[str]:
     paths += [Path(embedding)] if Path(embedding).is_absolute() else []
     outside = [path.resolve() for path in paths if path and not path.resolve().is_relative_to(folder)]
     reaches = [f"use {path}" for path in outside if not any(other in path.parents for other in outside)]
-    if not is_default(url := config.provider.base_url) and not is_loopback(url):
-        reaches.append(f"send ${config.provider.api_key_env} and your messages to {url}")
+    url, protocol = config.provider.base_url, config.provider.protocol
+    others = {known.api_key_env for name, known in PROVIDERS.items() if name != protocol}
+    keys = (
+        config.provider.api_key_env,
+        config.models.summary_api_key_env,
+        config.models.extraction_api_key_env,
+    )
+    astray = [key for key in keys if key in others]
+    if (astray or not is_default(url, protocol)) and not is_loopback(url):
+        reaches.append(f"send ${(astray or keys)[0]} and your messages to {url}")
     if "://" in embedding and not is_loopback(embedding):
         reaches.append(f"send your messages to {embedding}")
     return reaches

@@ -1,8 +1,10 @@
-"""POST /v1/messages, streamed, with retries."""
+"""A request to a model's server, streamed, with retries."""
 
 import asyncio
 import json
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import cached_property
 
 import httpx
@@ -14,18 +16,16 @@ from harness.messages import Json, to_json
 from harness.providers import sse
 from harness.providers.failures import Explainer, Failure
 from harness.providers.reply import Reply
-
-VERSION = "2023-06-01"  # the one that gateways and local servers also know
+from harness.providers.wire import WIRES, Reader, Wire
 
 
 class Client:
     """Use it from one event loop."""
 
-    def __init__(self, settings: Provider) -> None:
+    def __init__(self, settings: Provider, wire: Wire | None = None) -> None:
         self.settings = settings
-        self.url = (
-            settings.base_url.rstrip("/").removesuffix("/messages").removesuffix("/v1") + "/v1/messages"
-        )
+        self.wire = wire or WIRES[settings.protocol]()
+        self.url = self.wire.url(settings.base_url)
 
     @cached_property
     def _http(self) -> httpx.AsyncClient:
@@ -40,7 +40,7 @@ class Client:
     def key(self, variable: str = "") -> str:
         variable = variable or self.settings.api_key_env
         key = os.environ.get(variable, "").strip()
-        if not key and is_default(self.url):
+        if not key and is_default(self.url, self.settings.protocol):
             raise ProviderError(
                 f"No API key: set {variable}, or point provider.base_url at a local server.", 401
             )
@@ -51,16 +51,21 @@ class Client:
     async def send(self, request: Json, reply: Reply, key_variable: str = "") -> None:
         """Fill in `reply` as it arrives, so that the caller keeps whatever came before a failure."""
         explain = Explainer(self.settings, self.url, request["model"], self.key(key_variable))
-        body = to_json(request).encode()
-        for attempt in range(self.settings.max_retries + 1):
+        body, refused, attempt = self.wire.body(request), [], 0
+        while True:
             try:
-                await self._attempt(body, reply, explain)
-                return
+                return await self._attempt(to_json(body).encode(), reply, explain)
             except Failure as failure:
-                # Text that the user has seen cannot be taken back.
-                if not failure.transient or reply.text or attempt == self.settings.max_retries:
+                if reply.text:  # what the user has seen cannot be taken back
                     raise failure.error from None
-                await asyncio.sleep(failure.delay(attempt))
+                if failure.transient and attempt < self.settings.max_retries:
+                    await asyncio.sleep(failure.delay(attempt))
+                    attempt += 1
+                else:  # a refusal may tell how this model wants to be asked
+                    refused.append(body)
+                    self.wire.adapt(body, failure.complaint)
+                    if (body := self.wire.body(request)) in refused:
+                        raise failure.error from None
                 reply.reset()
 
     async def close(self) -> None:
@@ -68,36 +73,37 @@ class Client:
             await self._http.aclose()
 
     async def _attempt(self, body: bytes, reply: Reply, explain: Explainer) -> None:
-        headers = {"content-type": "application/json", "anthropic-version": VERSION}
-        if explain.key:  # Anthropic takes either header; each gateway takes one of them
-            headers |= {"x-api-key": explain.key, "authorization": f"Bearer {explain.key}"}
+        headers = {"content-type": "application/json", **self.wire.headers(explain.key)}
+        read = self.wire.reader()
+
+        def take(data: bytes) -> None:
+            for event in self._events(data, read, explain):
+                reply.take(event)
+
         try:
             async with self._http.stream("POST", self.url, content=body, headers=headers) as response:
                 if not response.is_success:
                     raise explain.response(response.status_code, response.headers, await response.aread())
                 if "event-stream" in response.headers.get("content-type", ""):
-                    async for event in sse.data(response.aiter_bytes()):
-                        _take(event, reply, explain)
+                    async for data in sse.data(response.aiter_bytes()):
+                        take(data)
                 else:
-                    _take(whole := await response.aread(), reply, explain)
+                    take(whole := await response.aread())
                     if not reply.finished:
-                        raise explain.nonsense(whole)
+                        raise explain.nonsense(whole, self.wire.title)
         except httpx.HTTPError as error:
             if not reply.finished:
                 raise explain.connection(error) from None
         if not reply.finished and not reply.stop_reason:
             raise explain.cut()
 
-
-def _take(data: bytes, reply: Reply, explain: Explainer) -> None:
-    if data in (b"", b"[DONE]"):
-        return
-    try:
-        event = json.loads(data)
-    except ValueError:
-        event = None
-    if not isinstance(event, dict) or "choices" in event:
-        raise explain.nonsense(data)
-    if event.get("error"):
-        raise explain.event(event["error"])
-    reply.take(event)
+    def _events(self, data: bytes, read: Reader, explain: Explainer) -> Iterable[Json]:
+        if data in (b"", b"[DONE]"):
+            return read(None) if data else ()
+        with suppress(ValueError, TypeError, AttributeError):  # not JSON, or not of the protocol's shape
+            piece = json.loads(data)
+            if piece.get("error"):
+                raise explain.event(piece["error"])
+            if not self.wire.is_foreign(piece):
+                return list(read(piece))
+        raise explain.nonsense(data, self.wire.title)

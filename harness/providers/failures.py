@@ -25,10 +25,16 @@ _NO_MODEL = re.compile(
 
 
 class Failure(Exception):
-    """An attempt that failed. `wait` is how long the server asked us to wait, if it did."""
+    """An attempt that failed. `wait` is how long the server asked us to wait, if it did.
 
-    def __init__(self, error: ProviderError, *, transient: bool, wait: float | None = None) -> None:
+    `complaint` is what it said, if it found the request invalid.
+    """
+
+    def __init__(
+        self, error: ProviderError, *, transient: bool, wait: float | None = None, complaint: str = ""
+    ) -> None:
         self.error = error
+        self.complaint = complaint
         self.transient = transient and (wait or 0) <= LONGEST_WAIT
         self.wait = wait
 
@@ -60,25 +66,31 @@ class Explainer:
             ProviderError(f"{self.url} hung up before the reply was complete. {advice}"), transient=True
         )
 
-    def nonsense(self, body: bytes) -> Failure:
+    def nonsense(self, body: bytes, api: str) -> Failure:
         what = (
             "an HTML page"
             if body.lstrip().startswith(b"<")
             else repr(self._brief(body[:80].decode(errors="replace")))
         )
-        advice = "Check that provider.base_url is the address of a Messages API."
+        advice = f"Check that provider.base_url is the address of a {api}, or change provider.protocol."
         return Failure(
             ProviderError(f"{self.url} answered with {what}, not a reply. {advice}"), transient=False
         )
 
     def event(self, error: object) -> Failure:
         """An error that came inside a stream, after HTTP 200."""
-        status = _STATUSES.get(str(error.get("type")), 500) if isinstance(error, dict) else 500
+        match error:
+            case {"code": int(code)} if 400 <= code < 600:
+                status = code
+            case {"type": str(kind)}:
+                status = _STATUSES.get(kind, 500)
+            case _:
+                status = 500
         return self.response(status, {}, json.dumps({"error": error}).encode())
 
     def response(self, status: int, headers: Mapping[str, str], body: bytes) -> Failure:
         said, wait = self._brief(_message(body)), _wait(headers)
-        if status in (400, 413) and _TOO_LONG.search(said):
+        if status in (400, 413) and (_TOO_LONG.search(said) or b"context_length_exceeded" in body):
             sizes = sorted(map(int, re.findall(r"(\d+) (?:tokens|maximum)", said)), reverse=True)
             tokens, maximum = sizes if len(sizes) == 2 else (None, None)
             advice = f"The provider says: {said}. Lower context.budget.max_input_tokens."
@@ -90,7 +102,7 @@ class Explainer:
         error = ProviderError(f"{line} {self._advice(status, said, wait)}", status)
         usual = status in (408, 409, 429) or status >= 500
         transient = {"true": True, "false": False}.get(headers.get("x-should-retry", ""), usual)
-        return Failure(error, transient=transient, wait=wait)
+        return Failure(error, transient=transient, wait=wait, complaint=said if status in (400, 422) else "")
 
     def _advice(self, status: int, said: str, wait: float | None) -> str:
         variable = self.settings.api_key_env or "the variable that provider.api_key_env names"
@@ -99,8 +111,10 @@ class Explainer:
                 return f"It needs a key: set {variable}."
             case 401 | 403:
                 return f"Check the key in {variable}, and that it may use this server and model."
-            case 400 if "max_tokens" in said:
+            case 400 if re.search("max_(completion_)?tokens", said):
                 return "Lower context.budget.reserve_output_tokens."
+            case 400 if "reasoning_effort" in said or "support tools" in said:
+                return "Use a model that takes tools here, or set context.include_raw_on_demand = false."
             case 402:
                 return "Check the account's credit."
             case 413:
@@ -110,7 +124,7 @@ class Explainer:
                     f"Try again in {wait:.0f} s." if wait else "Wait, or check the account's spending limit."
                 )
             case _ if status < 400 or status in (404, 405):
-                return "Check provider.base_url, and its path if it is a gateway."
+                return "Check provider.base_url, its path if it is a gateway, and provider.protocol."
             case _ if status >= 500:
                 return "The server is in trouble. Try again later, or raise provider.max_retries."
         return "Check the [provider] settings."

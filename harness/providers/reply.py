@@ -69,7 +69,7 @@ class Reply:
         block = self._blocks[index]
         parts = {part: mend("".join(pieces)) for part, pieces in self._pieces[index].items()}
         if arguments := parts.pop("partial_json", None):
-            with suppress(ValueError):  # cut off: the tool then says what its input lacks
+            with suppress(ValueError, TypeError):  # cut off: the tool then says what its input lacks
                 block = block | {"input": dict(json.loads(arguments))}
         return block | {part: (block.get(part) or "") + text for part, text in parts.items()}
 

@@ -69,7 +69,7 @@ def _provider(config: Config) -> Iterator[Check]:
 
 
 async def _greet(client: Client, models: list[tuple[str, str]]) -> None:
-    hello = {"max_tokens": 1, "stream": True, "messages": [{"role": "user", "content": [text_block("Hi")]}]}
+    hello = {"max_tokens": 16, "stream": True, "messages": [{"role": "user", "content": [text_block("Hi")]}]}
     try:
         for model, key_variable in models:
             await client.send({"model": model, **hello}, Reply(), key_variable)

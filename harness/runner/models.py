@@ -13,6 +13,7 @@ from harness.config import Config
 from harness.errors import ClosedError
 from harness.messages import Json
 from harness.providers.reply import Reply
+from harness.providers.wire import WIRES
 from harness.runner.calibration import Calibration
 from harness.runner.loop import Job, Loop
 from harness.store.graph import Graph
@@ -27,6 +28,7 @@ T = TypeVar("T")
 class Models:
     def __init__(self, config: Config, graph: Graph) -> None:
         self.calibration = Calibration(graph, config.context.budget)
+        self.wire = WIRES[config.provider.protocol]()
         self._config = config
         self._loop: Loop | None = None
         self._starting = threading.Lock()
@@ -37,7 +39,7 @@ class Models:
     def client(self) -> Client:
         from harness.providers.client import Client
 
-        return Client(self._config.provider)
+        return Client(self._config.provider, self.wire)
 
     def limits(self, model: str) -> tuple[int, Meter]:
         return self.calibration.budget(model), self.calibration.meter(model)

@@ -30,7 +30,10 @@ def checked(text: str) -> str:
 
 def preview(workspace: Workspace, name: str, text: str, user: str | None, now: datetime) -> Prompt:
     with workspace.lock:
-        return gather(workspace, workspace.graph.enter(name, user, create=False), checked(text), now).prompt()
+        prompt = gather(
+            workspace, workspace.graph.enter(name, user, create=False), checked(text), now
+        ).prompt()
+    return replace(prompt, request=workspace.models.wire.body(prompt.request))
 
 
 def gather(workspace: Workspace, session: Session, text: str, now: datetime) -> Assembly:

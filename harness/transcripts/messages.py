@@ -9,7 +9,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from harness.errors import InputError
-from harness.messages import Block, Role, check_size, mend, text_block
+from harness.messages import Block, Role, check_size, mend
+from harness.providers.openai import to_blocks
 
 _ROLES: dict[str, Role] = {
     "user": "user",
@@ -50,40 +51,10 @@ def read(message: Any, where: str) -> Entry:
         if role not in _ROLES:
             raise InputError(f"its role is {fields.get('role')!r:.40}, not user, assistant, system or tool.")
         time = next((fields[key] for key in _TIME_KEYS if fields.get(key) not in (None, "")), None)
-        return Entry(_ROLES[role], _storable(_blocks(role, fields)), None if time is None else _time(time))
+        blocks = _storable(to_blocks(fields | {"role": role}))
+        return Entry(_ROLES[role], blocks, None if time is None else _time(time))
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-
-
-def _blocks(role: str, fields: dict[str, Any]) -> list[Any]:
-    """OpenAI's tool calls and results become the blocks that say the same."""
-    calls = fields.get("tool_calls") or []
-    match fields.get("content"):
-        case str(text):
-            content = [text_block(text)]
-        case list(blocks) | tuple(blocks):
-            content = [text_block(block) if isinstance(block, str) else block for block in blocks]
-        case None if calls or "content" in fields:
-            content = []
-        case None:
-            raise InputError("it has no content.")
-        case other:
-            raise InputError(f"its content is {other!r:.60}, not a string or a list of blocks.")
-    if role == "tool":
-        return [
-            {"type": "tool_result", "tool_use_id": str(fields.get("tool_call_id", "")), "content": content}
-        ]
-    return [*content, *map(_tool_use, calls if isinstance(calls, list) else [calls])]
-
-
-def _tool_use(call: Any) -> Block:
-    match call:
-        case {"id": str(id), "function": {"name": str(name), "arguments": arguments}}:
-            with suppress(ValueError, TypeError):
-                arguments = json.loads(arguments)
-            arguments = arguments if isinstance(arguments, dict) else {"arguments": arguments}
-            return {"type": "tool_use", "id": id, "name": name, "input": arguments}
-    raise InputError(f"the tool call {call!r:.80} needs an id, and a function with a name and arguments.")
 
 
 def _storable(blocks: list[Any]) -> tuple[Block, ...]:
