@@ -5,7 +5,8 @@ from __future__ import annotations
 import atexit
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping
-from datetime import datetime
+from datetime import date, datetime
+from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
 from typing import TYPE_CHECKING, Any, Self
@@ -14,15 +15,16 @@ from harness import config as configuration
 from harness.config import Config
 from harness.events import Done, Event
 from harness.iri import parse
-from harness.memory import blackboard
-from harness.records import Hit, Note, SessionInfo, Turn
-from harness.runner import reading
+from harness.records import Hit, Kind, Note, SessionInfo, Tier, Turn
+from harness.runner import reading, remembering
+from harness.runner.view import View
 from harness.runner.workspace import Workspace, moment
 from harness.scope import Scope
 
 if TYPE_CHECKING:
     from harness.context.prompt import Prompt
     from harness.recall.embedders import Embedder
+    from harness.runner.forgetting import Erasure
     from harness.runner.importing import Imported
     from harness.runner.loop import Job
 
@@ -121,12 +123,23 @@ class Harness:
         return reading.lookup(self._workspace, parse(iri), Scope.reader(user), moment(None))
 
     def search(
-        self, query: str, *, session: str | None = None, user: str | None = None, limit: int = 10
+        self,
+        query: str = "",
+        *,
+        session: str | None = None,
+        user: str | None = None,
+        kind: str | None = None,
+        since: date | str | None = None,
+        until: date | str | None = None,
+        limit: int = 10,
     ) -> list[Hit]:
-        """The best passages of one session, or else of all the user's."""
-        from harness.runner.searching import search
+        """The best passages and notes of one session, or else of all the user's.
 
-        return search(self._workspace, query, session, user, limit)
+        With `kind`, only notes of that kind. With a period and no query, the summaries of its turns.
+        """
+        from harness.runner.searching import period, search
+
+        return search(self._workspace, query, session, user, kind, period(since, until), limit)
 
     def sparql(self, query: str, *, user: str | None = None) -> list[dict[str, Any]]:
         """Run a read-only query over the union of the user's sessions or, without a user, of all."""
@@ -135,19 +148,92 @@ class Harness:
         )
 
     def blackboard(self, session: str, *, user: str | None = None, at: datetime | None = None) -> list[Note]:
-        """The session's live notes, oldest first."""
+        """The live notes that the session sees, oldest first."""
         with self._workspace.lock:
-            return blackboard.live(self._workspace.graph.enter(session, user, create=False), moment(at))
+            notebook = self._workspace.graph.enter(session, user, create=False).notebook
+            return View(self._workspace, notebook).blackboard(moment(at))
+
+    def remember(
+        self,
+        text: str,
+        *,
+        user: str | None = None,
+        session: str | None = None,
+        kind: Kind | None = None,
+        priority: float | None = None,
+        tags: Iterable[str] = (),
+        pin: bool = False,
+        at: datetime | None = None,
+    ) -> Note:
+        """Add a note for a user, or for a session that has none. `priority` is from 0 to 1."""
+        notebook = remembering.notebook_of(self._workspace, session, user, create=True)
+        wishes = remembering.Wishes(priority, tags, pin or None)
+        return remembering.remember(self._workspace, notebook, text, kind, wishes, moment(at))
+
+    def amend(
+        self,
+        iri: str,
+        *,
+        user: str | None = None,
+        text: str | None = None,
+        priority: float | None = None,
+        tags: Iterable[str] | None = None,
+        pin: bool | None = None,
+    ) -> Note:
+        """Change what is given of a note. New words make a new note, which supersedes it."""
+        wishes = remembering.Wishes(priority, tags, pin)
+        return remembering.amend(self._workspace, iri, Scope.reader(user), text, wishes, moment(None))
+
+    def notes(
+        self,
+        *,
+        user: str | None = None,
+        session: str | None = None,
+        kind: str | None = None,
+        tier: Tier | None = None,
+        at: datetime | None = None,
+    ) -> list[remembering.ValuedNote]:
+        """Each note with its tier, value, sources and why it is there."""
+        notebook = remembering.notebook_of(self._workspace, session, user)
+        return remembering.notes(self._workspace, notebook, moment(at), kind, tier)
+
+    def profile(self, *, user: str | None = None, session: str | None = None) -> dict[str, Any]:
+        """What holds of the user now, ready for JSON."""
+        notebook = remembering.notebook_of(self._workspace, session, user)
+        return remembering.profile(self._workspace, notebook, moment(None))
+
+    def review(
+        self, *, user: str | None = None, session: str | None = None, at: datetime | None = None
+    ) -> int:
+        """Review the notes now, as the worker does by itself, and return how many moved."""
+        return self._workspace.reviews.run(
+            remembering.notebook_of(self._workspace, session, user), moment(at)
+        )
+
+    def digest(self, day: date | None = None, *, user: str) -> str:
+        """A day of the user's as Markdown, today unless told. Their `daily/` folder is brought up to date."""
+        self._workspace.reviews.write_digests(user)
+        return self._workspace.reviews.digest(user, day or date.today())
+
+    def group(self, session: str, *, user: str | None = None) -> None:
+        """Start a session as a group's: it never loads or writes anyone's personal memory."""
+        self._workspace.graph.enter(session, user, create=True, group=True)
+
+    def forget(self, iri: str, *, user: str | None = None, dry_run: bool = False) -> Erasure:
+        """Erase a turn, a note, a session or a user (`memory:~NAME`), with all that was derived from it.
+
+        It is off the disk when this returns. With `dry_run`, only say what would go.
+        """
+        from harness.runner.forgetting import forget
+
+        return forget(self._workspace, iri, Scope.reader(user), dry_run=dry_run)
 
     def turns(self, session: str, *, user: str | None = None, last: int | None = None) -> list[Turn]:
         """The session's turns, or only the `last` so many, oldest first."""
         with self._workspace.lock:
             entered = self._workspace.graph.enter(session, user, create=False)
-            numbers = range(1, entered.last + 1)
-            return [
-                entered.turn(number)
-                for number in numbers[0 if last is None else max(0, len(numbers) - last) :]
-            ]
+            newest_first = (number for number in range(entered.last, 0, -1) if number not in entered.erased)
+            return [entered.turn(number) for number in islice(newest_first, last)][::-1]
 
     def sessions(self, *, user: str | None = None) -> list[SessionInfo]:
         """The user's sessions or, without a user, all, with the conversation's and the worker's tokens."""

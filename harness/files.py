@@ -1,11 +1,13 @@
-"""Reading the text files that users write, and finding the ones that ship with the package."""
+"""Reading and writing the text files that users see, and finding the ones that ship with the package."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import tomli
 
-from harness.errors import ConfigError
+from harness.errors import ConfigError, StoreError
 
 _PACKAGE = Path(__file__).parent
 
@@ -22,6 +24,25 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+@contextmanager
+def storing(path: Path) -> Iterator[None]:
+    """Around a write to `path`, whose folders are made, private to their user."""
+    try:
+        for folder in reversed(path.parents[:3]):
+            folder.mkdir(mode=0o700, exist_ok=True)
+        yield
+    except OSError as error:
+        raise StoreError(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def replace_file(path: Path, data: bytes) -> None:
+    """A crash leaves the old content or the new."""
+    with storing(path):
+        draft = path.resolve().with_suffix(".new")
+        draft.write_bytes(data)
+        draft.replace(path.resolve())
 
 
 def read_toml(path: Path) -> dict[str, Any]:

@@ -5,16 +5,19 @@ memory:SESSION/block-003            its third turn
 memory:SESSION/block-003/result-1   that turn's first tool result
 memory:SESSION/blocks-001-040       a roll-up of a range of turns
 memory:SESSION/note-KEY             a note; likewise entity-KEY and batch-KEY
+memory:~USER                        a user's notebook: the graph of their notes and entities
 """
 
 import hashlib
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from harness.errors import InputError
 
 SCHEME = "memory:"
+NOTEBOOK = "~"
 MAX_NAME = 200
 
 _UNSAFE = re.compile(r"[^\w.~-]")
@@ -48,8 +51,11 @@ def check_name(name: str, what: str) -> None:
     """Refuse a session's or user's name that could not be shown or typed again."""
     if not isinstance(name, str) or not name.strip() or len(name) > MAX_NAME or not name.isprintable():
         raise InputError(f"A {what} name is 1 to {MAX_NAME} printable characters, not {name!r:.80}.")
+    if what == "session" and name.startswith(NOTEBOOK):
+        raise InputError(f"A session's name cannot start with {NOTEBOOK}, which marks a user's notebook.")
 
 
+@lru_cache(maxsize=4096)
 def mint(session: str, local: str = "") -> str:
     graph = SCHEME + _UNSAFE.sub(lambda unsafe: quote(unsafe[0], safe=""), session)
     return f"{graph}/{local}" if local else graph
@@ -77,6 +83,7 @@ def shorten(iri: str, session: str) -> str:
     return iri.removeprefix(mint(session) + "/")
 
 
+@lru_cache(maxsize=4096)
 def parse(iri: str, within: str | None = None) -> Address:
     """Read a full IRI, or a short one that belongs to the session `within`."""
     text = iri.strip().strip("<>[]")

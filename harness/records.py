@@ -7,10 +7,12 @@ from typing import Literal, Self
 from harness import iri
 from harness.messages import Message
 
-Status = Literal["open", "complete", "failed"]
+Status = Literal["open", "complete", "failed", "erased"]
 Work = Literal["model", "extractive"]
 Kind = Literal["decision", "rule", "preference", "fact", "task", "environment", "experience"]
-Tier = Literal["blackboard", "long-term", "archive"]
+Tier = Literal["pinned", "blackboard", "long-term", "archive"]
+
+USER = "user"  # the subject of what the user says of themselves
 
 
 @dataclass(frozen=True)
@@ -68,21 +70,53 @@ class Turn:
 
 
 @dataclass(frozen=True)
+class Claim:
+    """What a statement says of something: Ana, leads, Atlas."""
+
+    subject: str
+    relation: str
+    object: str
+    sole: bool  # the subject has one such value at a time, so a newer claim replaces this one
+    denied: bool = False  # it ends the claim that has the same three parts
+
+
+@dataclass(frozen=True)
 class Note:
-    """One short statement learnt from the turns named in `sources`."""
+    """One short statement, learnt from the turns named in `sources` or given directly."""
 
     iri: str
     kind: Kind
     text: str
     sources: tuple[str, ...]
-    stated_at: datetime
+    stated_at: datetime  # the last time
+    used_at: datetime
     tier: Tier
-    expires: datetime | None  # None for a standing rule
+    why: str  # it is in that tier
+    expires: datetime | None  # when it leaves the blackboard; None if it stands until withdrawn
+    priority: float
+    claim: Claim | None = None
+    tags: tuple[str, ...] = ()
+    occasions: int = 0  # on which the user stated it
     uses: int = 0
-    superseded_by: str | None = None
+    promoted: bool = False  # pinned by review, and so review may unpin it
+    superseded_by: str | None = None  # a newer note, or the turn that withdrew it
 
     def live(self, now: datetime) -> bool:
         return self.tier == "blackboard" and (self.expires is None or self.expires > now)
+
+    @property
+    def personal(self) -> bool:
+        """Whether it is about the user, and not their project or the world."""
+        return (
+            self.claim.subject == USER
+            if self.claim and self.kind != "rule"
+            else self.kind in ("rule", "preference")
+        )
+
+    @property
+    def source(self) -> str:
+        """Where to read more."""
+        return self.sources[-1] if self.sources else self.iri
 
 
 @dataclass(frozen=True)
@@ -109,10 +143,15 @@ class Hit:
     score: float
     message: int = 0  # the position of its message in the turn
     offset: int = 0  # and its own in that message, in characters
+    note: str | None = None  # its IRI, if the text is a note's; `turn` is then its source, or 0
+    outdated: str | None = None  # a remark on what holds now, in place of something that it states
 
     @property
     def iri(self) -> str:
-        return iri.mint(self.session, iri.block(self.turn))
+        return iri.mint(self.session, iri.block(self.turn)) if self.turn else self.note or ""
+
+
+Offer = tuple[Hit, ...]  # passages of one message that are recalled together or not at all
 
 
 @dataclass(frozen=True)
@@ -141,6 +180,7 @@ class Frame:
 class SessionInfo:
     name: str
     owner: str | None
+    group: bool
     turns: int
     last_at: datetime | None
     pending: int  # turns that the worker has yet to reach

@@ -16,6 +16,7 @@ class Scope:
     user: str | None = None
     session: str | None = None
     everything: bool = False
+    alone: bool = False  # a group sees only itself, though it has an owner
 
     def __post_init__(self) -> None:
         if self.user is not None:
@@ -29,6 +30,8 @@ class Scope:
     def admits(self, session: str, owner: str | None) -> bool:
         if self.everything:
             return True
+        if self.alone:
+            return session == self.session
         if owner is not None:
             return owner == self.user
         return isinstance(self.user, Login) or (self.user is None and session == self.session)

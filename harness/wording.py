@@ -22,6 +22,7 @@ class Wording:
     fixed_system: str
     dynamic_system: str
     summariser: str
+    reviewer: str
     phrases: dict[str, str]
 
     def say(self, phrase: str, /, **values: object) -> str:
@@ -30,16 +31,19 @@ class Wording:
     @classmethod
     def load(cls, prompt: Prompt) -> "Wording":
         folder = packaged("prompts")
-        dynamic = _template(prompt.dynamic_system or folder / "dynamic_system.md", {"blackboard"})
+        slots = ("pinned", "blackboard")
+        dynamic = _template(prompt.dynamic_system or folder / "dynamic_system.md", set(slots))
+        dynamic += "".join(f"\n{{{{{slot}}}}}" for slot in slots if slot not in _SLOT.findall(dynamic))
         phrases = read_toml(folder / "wording.toml")
         if prompt.wording:
             phrases |= _own_phrases(prompt.wording, phrases)
         return cls(
             fixed_system=read_text(prompt.fixed_system or folder / "fixed_system.md").strip(),
-            dynamic_system=dynamic if _SLOT.search(dynamic) else dynamic + "\n\n{{blackboard}}",
+            dynamic_system=dynamic,
             summariser=_template(
                 prompt.summariser or folder / "summariser.md", {"iri_field", "summary_field"}
             ),
+            reviewer=read_text(prompt.reviewer or folder / "reviewer.md").strip(),
             phrases=phrases,
         )
 

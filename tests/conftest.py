@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from harness import Harness
+from harness.config import load
 from tests.standin import StandIn
 from tests.support import KEY, merged
 
@@ -37,14 +38,15 @@ def opened(server, tmp_path):
     """Open a harness on this test's store and stand-in. `budget` and `batch` reach the nested tables."""
     harnesses = []
 
-    def open_(*, budget=None, batch=None, door=Harness, **tables):
+    def open_(*, budget=None, batch=None, door=Harness, embedder=None, **tables):
         base = {
             "provider": {"base_url": server.url, "api_key_env": "STANDIN_KEY", "max_retries": 0},
             "models": {"embedding": "none"},
             "context": {"budget": budget or {}},
             "memory": {"root": tmp_path / "store", "batch": {"use_model": False} | (batch or {})},
         }
-        harness = door.open(**merged(base, tables))
+        settings = merged(base, tables)
+        harness = Harness(load(None, settings), embedder=embedder) if embedder else door.open(**settings)
         harnesses.append(getattr(harness, "sync", harness))
         return harness
 

@@ -167,3 +167,30 @@ def test_help_and_lookup_import_nothing_heavy(run):
         assert not re.findall(
             r"\| +(numpy|httpx|tiktoken|rich|rdflib|asyncio|onnxruntime)$", imports, re.MULTILINE
         )
+
+
+def test_notes_from_the_terminal(run):
+    assert "pinned" in run(
+        "remember", "I", "live", "in", "Oslo.", "--pin", "--priority", "0.9", "--tag", "home"
+    )
+    run("ask", "-s", "s", "Never use tabs in this project.")
+    run("ask", "-s", "team", "--group", "Always answer in haiku.")
+    assert re.search(
+        r"Oslo.*pinned by the user · value.*tabs.*from memory:s/block-001", run("notes"), re.DOTALL
+    )
+    assert run("profile", "--json") == {
+        "facts": {"lives in": "Oslo"},
+        "preferences": [],
+        "rules": ["Never use tabs in this project."],
+    }
+    assert "memory:s/block-001" in run("digest") and "haiku" not in run("digest")
+    assert len(run("search", "--since", "2020-01-01", "-s", "s", "--json")) == 1
+
+
+def test_forget_shows_what_will_go_and_asks_first(run):
+    run("ask", "-s", "s", "Never use tabs in this project.")
+    shown = run("forget", "memory:s/block-001", stdin="n\n", status=1)
+    assert re.search(r"turn memory:s/block-001.*note Never use tabs.*Nothing was erased", shown, re.DOTALL)
+    assert "--yes" in run("forget", "memory:s/block-001", status=1)
+    assert "1 turns and 1 notes" in run("forget", "memory:s/block-001", stdin="y\n")
+    assert "was erased" in run("lookup", "memory:s/block-001", status=1)

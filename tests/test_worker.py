@@ -171,8 +171,9 @@ def test_every_iri_still_resolves_after_the_ttl_and_a_restart(opened):
         h.flush()
     h = opened()
     assert not h.blackboard("s") and len(shown) > 5
-    assert all(h.lookup(f"memory:s/{iri}") for iri in shown) and "PostgreSQL 16" in h.lookup(note.iri)
+    assert all(h.lookup(f"memory:s/{iri}") for iri in shown)
     assert h.sparql(f"SELECT ?tier {{ <{note.iri}> mem:tier ?tier }}") == [{"tier": "long-term"}]
+    assert "PostgreSQL 16" in h.lookup(note.iri)
 
 
 def test_restating_or_looking_up_a_note_renews_it(h, server):
@@ -239,9 +240,15 @@ def test_text_from_a_tool_result_never_reaches_the_system_sections(opened, serve
 )
 def test_the_batch_switches(opened, switch, tiers, entities):
     h = opened(batch=switch)
-    h.record("s", exchange("We decided to use PostgreSQL 16 for billing.", at="2026-01-01T09:00:00Z"))
+    h.record(
+        "s",
+        exchange(
+            "We decided to use PostgreSQL 16 for billing.",
+            at=(start := datetime.now(UTC) - timedelta(hours=3)),
+        ),
+    )
     h.flush()
-    assert bool(h.blackboard("s", at=datetime(2026, 1, 1, 9, 30))) == switch.get("write_to_l2", True)
+    assert bool(h.blackboard("s", at=start)) == switch.get("write_to_l2", True)
     h.record("s", chatter(1))
     h.flush()
     assert [row["tier"] for row in h.sparql("SELECT ?tier { ?note mem:tier ?tier }")] == tiers

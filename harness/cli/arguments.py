@@ -1,6 +1,7 @@
 """The commands and their options."""
 
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
+from datetime import date
 from functools import partial
 
 
@@ -29,12 +30,19 @@ def parser() -> ArgumentParser:
     demo = command("demo", "demo:demo", "see a long conversation on a small budget, with no key", user=False)
     demo.add_argument("--ask", action="store_true", help="also put the question to the configured model")
 
-    session(command("chat", "chat:chat", "talk to the model", json=False))
+    def group(sub: ArgumentParser) -> None:
+        sub.add_argument("--group", action="store_true", help="start the session without personal memory")
+
+    chat = command("chat", "chat:chat", "talk to the model", json=False)
+    session(chat)
+    group(chat)
 
     for name, summary in (("ask", "take one turn"), ("prompt", "show what ask would send, and why")):
         sub = command(name, f"turns:{name}", summary)
         sub.add_argument("text", nargs="+", help="the message, or - to read it from standard input")
         session(sub)
+        if name == "ask":
+            group(sub)
 
     importing = command("import", "data:import_", "add the messages of a JSON or JSON Lines file")
     importing.add_argument("file")
@@ -48,13 +56,38 @@ def parser() -> ArgumentParser:
     )
 
     search = command("search", "data:search", "search stored turns")
-    search.add_argument("query", nargs="+")
+    search.add_argument("query", nargs="*", help="leave it out to list the turns of a period")
+    search.add_argument("--kind", help="only notes of this kind, or profile, or knowledge")
+    search.add_argument("--since", metavar="DATE", help="such as 2026-03-31")
+    search.add_argument("--until", metavar="DATE", help="that day included")
     session(search, "all of yours")
     search.add_argument("-n", "--limit", type=_positive, default=10, help="how many hits (default: 10)")
 
     command("sparql", "data:sparql", "run a read-only SPARQL query").add_argument(
         "query", help="the query, or - to read it from standard input"
     )
+
+    notes = command("notes", "notes:notes", "list notes, with their tier, value, sources and reason")
+    session(notes, "your own notes")
+    notes.add_argument("--kind", help="such as rule or decision, or profile, or knowledge")
+    notes.add_argument("--tier", help="pinned, blackboard, long-term or archive")
+
+    remember = command("remember", "notes:remember", "add a note")
+    remember.add_argument("text", nargs="+", help="the note, or - to read it from standard input")
+    session(remember, "your own notes")
+    remember.add_argument("--kind", help="such as rule, decision or environment (default: as it reads)")
+    remember.add_argument("--priority", type=float, help="from 0 to 1")
+    remember.add_argument("--tag", action="append", default=[], help="may be given several times")
+    remember.add_argument("--pin", action="store_true", help="keep it in every prompt")
+
+    command("profile", "notes:profile", "print what is known of you")
+
+    digest = command("digest", "notes:digest", "print a day's digest, and rebuild the daily files")
+    digest.add_argument("day", nargs="?", type=date.fromisoformat, help="such as 2026-03-31 (default: today)")
+
+    forget = command("forget", "notes:forget", "erase a turn, a note, a session or yourself, for good")
+    forget.add_argument("iri", help="such as memory:SESSION/block-003, memory:SESSION or memory:~USER")
+    forget.add_argument("-y", "--yes", action="store_true", help="do not ask first")
 
     command("flush", "data:flush", "finish the worker's backlog", user=False, json=False)
 

@@ -36,7 +36,10 @@ def open_harness(arguments: Namespace, *, resume: bool = False) -> Harness:
     log = logging.getLogger("harness")
     if not log.handlers:
         log.addHandler(_Warnings())
-    return Harness(config.load(arguments.config), resume=resume)
+    harness = Harness(config.load(arguments.config), resume=resume)
+    if getattr(arguments, "group", False):
+        harness.group(session(arguments), user=user(arguments))
+    return harness
 
 
 def user(arguments: Namespace) -> str:

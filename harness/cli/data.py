@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from harness.api import Harness
 from harness.cli import common
-from harness.records import Usage
+from harness.records import Hit, Usage
 
 
 def import_(arguments: Namespace) -> None:
@@ -72,13 +72,12 @@ def lookup(arguments: Namespace) -> None:
 def search(arguments: Namespace) -> None:
     with common.open_harness(arguments) as harness:
         query, user = " ".join(arguments.query), common.user(arguments)
-        hits = harness.search(query, session=arguments.session, user=user, limit=arguments.limit)
+        filters = {name: getattr(arguments, name) for name in ("session", "kind", "since", "until", "limit")}
+        hits = harness.search(query, user=user, **filters)
     if arguments.json:
         common.print_json(hits)
     else:
-        shown = (
-            f"{h.iri}  {h.at:%F}  {h.speaker}  {h.score:.2f}\n{common.inert(h.text.strip())}" for h in hits
-        )
+        shown = (f"{h.iri}  {h.at:%F}  {h.speaker}  {h.score:.2f}\n{_text(h)}" for h in hits)
         print("\n\n".join(shown) or "Nothing matches.")
 
 
@@ -92,6 +91,10 @@ def sparql(arguments: Namespace) -> None:
         common.print_table(rows[0], (row.values() for row in rows))
     else:
         print("No results.")
+
+
+def _text(hit: Hit) -> str:
+    return common.inert(f"{hit.text.strip()} {hit.outdated or ''}".strip())
 
 
 def _catch_up(harness: Harness) -> None:

@@ -1,6 +1,7 @@
 """Finding the config file, reading it, and checking what spans several keys."""
 
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ import platformdirs
 
 from harness.config import trust
 from harness.config.parsing import parse
+from harness.config.presets import PRESETS
 from harness.config.schema import Config, Section
 from harness.errors import ConfigError
 from harness.files import read_toml
@@ -30,11 +32,11 @@ def load(path: str | os.PathLike[str] | None = None, settings: Mapping[str, Any]
     found = (file for file in (Path(FILE_NAME), user_file()) if file.is_file())
     file = Path(path).expanduser() if path is not None else next(found, None)
     if file is None:
-        return _checked(parse(settings or {}, Path.cwd()))
+        return _parsed(settings or {}, Path.cwd())
     file = file.absolute()
     tables = _merge({"memory": {"root": "data"}}, read_toml(file))
     try:
-        written = replace(_checked(parse(tables, file.parent)), source=file)
+        written = replace(_parsed(tables, file.parent), source=file)
     except ConfigError as error:
         raise ConfigError(f"{file}: {error}") from None
     if path is not None:
@@ -43,7 +45,12 @@ def load(path: str | os.PathLike[str] | None = None, settings: Mapping[str, Any]
         trust.require(written)
     if not settings:
         return written
-    return replace(_checked(parse(_merge(tables, settings), file.parent)), source=file)
+    return replace(_parsed(_merge(tables, settings), file.parent), source=file)
+
+
+def _parsed(tables: Mapping[str, Any], folder: Path) -> Config:
+    preset = PRESETS.get(parse(tables, folder).memory.preset, {})
+    return _checked(parse(_merge({"memory": preset}, tables), folder))
 
 
 def _merge(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -75,6 +82,13 @@ def _checked(config: Config) -> Config:
     names = config.context.summary_field, config.context.iri_field, "points", "entities", ""
     if len(set(names)) < len(names):
         raise ConfigError("context.summary_field and context.iri_field must be two names of their own.")
+    for pattern in config.memory.privacy.patterns:
+        try:
+            re.compile(pattern)
+        except re.error as error:
+            raise ConfigError(
+                f"memory.privacy.patterns has {pattern!r}, which is no pattern: {error}."
+            ) from None
     if config.memory.l0_graph_endpoint:
         raise ConfigError('Only the embedded graph is supported so far. Set memory.l0_graph_endpoint = "".')
     return config

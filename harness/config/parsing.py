@@ -1,7 +1,7 @@
 """From TOML's tables to the schema's dataclasses, naming any key or value that does not belong."""
 
 import difflib
-import math
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import fields, is_dataclass, replace
@@ -45,7 +45,7 @@ def _embedding(name: str, folder: Path) -> str:
 def _convert(value: Any, kind: Any, key: str, folder: Path) -> Any:
     if is_dataclass(kind) and isinstance(value, Mapping):
         return _table(value, kind, key, folder)
-    if get_origin(kind) is tuple and isinstance(value, list):
+    if get_origin(kind) is tuple and isinstance(value, list | tuple):
         return tuple(_convert(item, get_args(kind)[0], key, folder) for item in value)
     for option in _options(kind):
         if option is Path and isinstance(value, str | Path):
@@ -89,8 +89,8 @@ def _accepts(kind: Any, value: Any) -> bool:
     if get_origin(kind) is Literal:
         return value in get_args(kind)
     if get_origin(kind) is Annotated:
-        number, least = get_args(kind)
-        return type(value) in (int, number) and least <= value < math.inf
+        number, least, *most = get_args(kind)
+        return type(value) in (int, number) and least <= value <= min([*most, sys.maxsize])
     return type(value) is kind
 
 
@@ -98,8 +98,8 @@ def _describe(kind: Any) -> str:
     if get_origin(kind) is Literal:
         return " or ".join(f'"{word}"' for word in get_args(kind))
     if get_origin(kind) is Annotated:
-        number, least = get_args(kind)
-        return f"{_NAMES[number]} of at least {least}"
+        number, least, *most = get_args(kind)
+        return f"{_NAMES[number]} " + (f"from {least} to {most[0]}" if most else f"of at least {least}")
     return _NAMES.get(kind, "a table" if is_dataclass(kind) else "a list")
 
 

@@ -6,10 +6,11 @@ from typing import Annotated, Literal
 
 import platformdirs
 
-# The annotation is the least value allowed.
+# The annotation is the least value allowed, and perhaps the most.
 Count = Annotated[int, 0]
 Positive = Annotated[int, 1]
 Seconds = Annotated[float, 0.001]
+Share = Annotated[float, 0, 1]
 Ratio = Annotated[float, 0.1]
 Section = Literal["fixed_system", "dynamic_system", "history_summary", "current_user"]
 
@@ -37,6 +38,9 @@ class Models:
     summary_api_key_env: str = ""
     extraction: str = ""
     extraction_api_key_env: str = ""
+    review: str = ""
+    review_api_key_env: str = ""
+    max_concurrent_calls: Positive = 2
     embedding: str = "Xenova/all-MiniLM-L6-v2"  # a folder is made absolute as it is read
     embedding_model: str = ""
     embedding_api_key_env: str = ""
@@ -73,7 +77,48 @@ class Batch:
 
 
 @dataclass(frozen=True)
+class Notes:
+    max_tokens: Positive = 512
+    relevance_weight: Share = 0.4
+    recency_weight: Share = 0.2
+    use_weight: Share = 0.2
+    priority_weight: Share = 0.2
+    decay_per_hour: Share = 0.05
+    full_use: Positive = 10
+    crowded_below: Share = 0.35
+    long_term_below: Share = 0.25
+    archive_below: Share = 0.1
+    archive_after_days: Positive = 30
+    blackboard_capacity: Count = 30
+    long_term_capacity: Count = 5000
+
+
+@dataclass(frozen=True)
+class Pinned:
+    memory_characters: Count = 2200
+    user_characters: Count = 1375
+    rules: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Review:
+    every_turns: Positive = 10
+    at_budget_share: Share = 0.8
+    daily_hour: Annotated[int, 0, 23] = 3
+    promote_after: Positive = 3
+    occasion_gap_seconds: Seconds = 1800
+    digest_days: Count = 30
+
+
+@dataclass(frozen=True)
+class Privacy:
+    mask: bool = True
+    patterns: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Memory:
+    preset: Literal["none", "coding", "support", "personal"] = "none"
     root: Path = field(default_factory=lambda: platformdirs.user_data_path("harness"))
     l0_graph_endpoint: str = ""
     l1_session_store: Path | None = None
@@ -81,6 +126,10 @@ class Memory:
     l3_projection_enabled: bool = True
     sparql_timeout_seconds: Seconds = 10
     batch: Batch = Batch()
+    notes: Notes = Notes()
+    pinned: Pinned = Pinned()
+    review: Review = Review()
+    privacy: Privacy = Privacy()
 
 
 @dataclass(frozen=True)
@@ -95,6 +144,7 @@ class Prompt:
     fixed_system: Path | None = None
     dynamic_system: Path | None = None
     summariser: Path | None = None
+    reviewer: Path | None = None
     wording: Path | None = None
     attention: Attention = Attention()
 

@@ -44,8 +44,13 @@ def approve(config: Config) -> None:
 def _reaches(config: Config) -> list[str]:
     assert config.source
     folder, prompt, memory = config.source.parent.resolve(), config.prompt, config.memory
-    paths = [prompt.fixed_system, prompt.dynamic_system, prompt.summariser, prompt.wording]
-    paths += [memory.root, memory.root / "graph", memory.l1_session_store or memory.root / "sessions"]
+    paths = [prompt.fixed_system, prompt.dynamic_system, prompt.summariser, prompt.reviewer, prompt.wording]
+    paths += [
+        memory.root,
+        memory.root / "graph",
+        *(memory.root / "users").glob("*/*.md"),
+        memory.l1_session_store or memory.root / "sessions",
+    ]
     embedding = config.models.embedding
     paths += [Path(embedding)] if Path(embedding).is_absolute() else []
     outside = [path.resolve() for path in paths if path and not path.resolve().is_relative_to(folder)]

@@ -16,7 +16,7 @@ from harness.context.prompt import Prompt, breakpoint, cached
 from harness.context.replay import Said
 from harness.errors import BudgetError
 from harness.messages import Json, to_json
-from harness.records import Frame, Hit, Note
+from harness.records import Frame, Hit, Note, Offer
 from harness.tokens import Meter
 from harness.wording import Wording
 
@@ -42,16 +42,17 @@ class Assembly:
     frame: Frame | None  # as the last request left it
     text: str
     today: date
+    pinned: str = ""
     notes: Sequence[Note] = ()
-    hits: Sequence[Hit] = ()  # best first
+    offers: Sequence[Offer] = ()  # best first
     refreeze: bool = False  # the frozen notes are wrong now, or the cache is cold anyway
 
     def prompt(self, reserve: int = 0) -> Prompt:
         """`reserve` tokens are left free for the open turn's tool rounds; recall pays for them first."""
         room = self._space - reserve
         least = min(self._cost(self.text), _LEAST_MESSAGE)
-        fresh = board.select(self.notes, self._space, self.session, self.meter, self.wording)
-        forms = [*self._kept(fresh), fresh, Board(self.wording)]
+        fresh = self._fresh
+        forms = [*self._kept(fresh), fresh, self._bare]
         notes = next((form for form in forms if form.cost(self.meter) + least <= room), None)
         if notes is None:
             raise self._too_small(least + reserve)
@@ -68,8 +69,7 @@ class Assembly:
     @property
     def spare(self) -> int:
         """The most that `reserve` can be, with the notes and a fair part of the message still in view."""
-        fresh = board.select(self.notes, self._space, self.session, self.meter, self.wording)
-        room = self._space - fresh.cost(self.meter)
+        room = self._space - self._fresh.cost(self.meter)
         return max(0, room - min(self._cost(self.text), max(room // 3, _LEAST_MESSAGE)))
 
     @cached_property
@@ -82,6 +82,14 @@ class Assembly:
         """The budget, less the fixed part and the line that joins the summaries to the turns."""
         joint = max(self._cost(self.wording.say(phrase)) for phrase in ("history_reply", "opening"))
         return self.budget - sum(self._fixed.values()) - joint
+
+    @cached_property
+    def _bare(self) -> Board:
+        return Board(self.wording, self.pinned)
+
+    @cached_property
+    def _fresh(self) -> Board:
+        return replace(self._bare, frozen=board.select(self.notes, self._space, self.session, self.meter))
 
     @cached_property
     def _historian(self) -> Historian:
@@ -100,7 +108,7 @@ class Assembly:
 
     def _not_in_view(self, notes: board.Shown, history: History) -> Iterator[tuple[str, str]]:
         whole = {iri.mint(self.session, iri.block(number)) for number in self._verbatim(history)}
-        in_view = {note.iri for note in self.notes if note.sources[-1] in whole}
+        in_view = {note.iri for note in self.notes if note.source in whole}
         return (shown for shown in notes if shown[0] not in in_view)
 
     def _message(self, room: int) -> str:
@@ -118,14 +126,14 @@ class Assembly:
     def _too_small(self, message: int) -> BudgetError:
         sizes = {
             **self._fixed,
-            "dynamic_system": Board(self.wording).cost(self.meter),
+            "dynamic_system": self._bare.cost(self.meter),
             "current_user": message,
         }
         needed = self.budget - self._space + sizes["dynamic_system"] + message
         parts = ", ".join(f"{name} {size:,}" for name, size in sizes.items() if size)
         return BudgetError(
             f"The part of the prompt that cannot be cut takes {needed:,} tokens ({parts}), and the budget is "
-            f"{self.budget:,}. Raise context.budget.max_input_tokens, or shorten the system prompt."
+            f"{self.budget:,}. Raise context.budget.max_input_tokens, or shorten the prompts or pinned notes."
         )
 
     def _history(self, room: int, *, yielding: bool) -> History:
@@ -151,8 +159,8 @@ class Assembly:
     def _verbatim(self, history: History) -> range:
         return range(history.frame.start + history.abridged, self.past.last + 1)
 
-    def _beyond(self, turns: range) -> list[Hit]:
-        return [hit for hit in self.hits if hit.session != self.session or hit.turn not in turns]
+    def _beyond(self, turns: range) -> list[Offer]:
+        return [o for o in self.offers if o[0].session != self.session or o[0].turn not in turns]
 
     def _recall(self, history: History, room: int) -> tuple[list[Hit], str]:
         heading = self.wording.say("recalled", today=self.today)
@@ -201,7 +209,7 @@ class Assembly:
             verbatim=self._verbatim(history),
             folded=range((self.frame or Frame()).start, history.frame.start) if summarising else range(0),
             recalled=tuple(hits),
-            left_out=tuple(self._left_out(notes, history, len(hits), text)),
+            left_out=tuple(self._left_out(notes, history, hits, text)),
             frame=replace(history.frame, notes=notes.frozen) if summarising else Frame(),
         )
 
@@ -212,7 +220,7 @@ class Assembly:
             return [Said.text("assistant", self.wording.say("history_reply"))] if first == "user" else []
         return [] if first == "user" else [Said.text("user", self.wording.say("opening"))]
 
-    def _left_out(self, notes: Board, history: History, hits: int, text: str) -> Iterator[str]:
+    def _left_out(self, notes: Board, history: History, hits: list[Hit], text: str) -> Iterator[str]:
         lines = history.frame.lines
         if unlisted := (lines[0].first if lines else history.frame.start) - 1:
             yield f"turns 1 to {unlisted}, which have no line in the history"
@@ -220,7 +228,9 @@ class Assembly:
             yield f"the middle of turn {self.past.last}"
         if text != self.text:
             yield "parts of the message, which is too long to send whole"
-        if unshown := len(self._beyond(self._verbatim(history))) - hits:
+        if unshown := len(
+            {id(hit) for offer in self._beyond(self._verbatim(history)) for hit in offer}
+        ) - len(hits):
             yield f"{unshown} matching passages"
         shown = {note for note, _ in (*notes.frozen, *notes.riding)}
         waiting = tuple((note.iri, "") for note in self.notes if note.iri not in shown)

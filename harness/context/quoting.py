@@ -3,13 +3,13 @@
 import re
 from typing import Literal, get_args
 
-Tag = Literal["history", "recalled", "notes", "turn"]
+Tag = Literal["history", "recalled", "notes", "pinned", "turn"]
 
 _DELIMITER = re.compile(rf"<(?=\s{{0,9}}/?\s{{0,9}}(?:{'|'.join(get_args(Tag))})\b)", re.IGNORECASE)
 
 
 def defuse(text: str) -> str:
-    return _DELIMITER.sub("&lt;", text)
+    return _DELIMITER.sub("&lt;", text) if "<" in text else text
 
 
 def quote(tag: Tag, *lines: str) -> str:

@@ -6,32 +6,39 @@ from itertools import groupby
 
 from harness import iri
 from harness.context.quoting import defuse, quote
-from harness.records import Hit
+from harness.records import Hit, Offer
 from harness.tokens import Meter
 
 
-def choose(hits: Iterable[Hit], room: int, session: str, meter: Meter) -> tuple[list[Hit], int]:
-    """The hits that fit, taken in the order given, and what they cost with their labels."""
-    chosen: list[Hit] = []
+def choose(offers: Iterable[Offer], room: int, session: str, meter: Meter) -> tuple[list[Hit], int]:
+    """The passages of the offers that fit, taken in the order given, and what they cost with their labels."""
+    chosen: dict[tuple[str, int, int, int], Hit] = {}
     labelled: set[object] = set()
-    spent = 0
-    for hit in hits:
-        day, turn = hit.at.date(), (hit.at.date(), hit.session, hit.turn)
-        labels = {day: str(day), turn: _address(hit, session), (turn, hit.message): f"{hit.speaker}:"}
-        text = defuse(hit.text)
-        cost = meter.line(text, hit.tokens if text == hit.text else None)
-        cost += sum(meter.line(label) for key, label in labels.items() if key not in labelled)
+    spent, least = 0, min(meter.narrow, meter.wide)
+    for offer in offers:
+        new = {place: hit for hit in offer if (place := _place(hit)) not in chosen}
+        if not new or sum(hit.tokens for hit in new.values()) * least > room - spent:
+            continue
+        first, day = offer[0], offer[0].at.date()
+        turn = day, first.session, first.turn
+        labels = {
+            day: f"{day}\n",
+            turn: _address(first, session),
+            (turn, first.message): f" {first.speaker}:",
+        }
+        cost = sum(meter.text(label) for key, label in labels.items() if key not in labelled)
+        cost += sum(_cost(hit, meter) for hit in new.values())
         if spent + cost <= room:
-            chosen.append(hit)
+            chosen |= new
             labelled.update(labels)
             spent += cost
-    return chosen, spent
+    return list(chosen.values()), spent
 
 
 def show(hits: Sequence[Hit], heading: str, session: str) -> str:
     """In time order, under their date, IRI and speaker."""
     lines = [heading]
-    ordered = sorted(hits, key=lambda hit: (hit.at, hit.session, hit.turn, hit.message, hit.offset))
+    ordered = sorted(hits, key=lambda hit: (hit.at, _place(hit)))
     day: date | None = None
     address = ""
     for _, run in groupby(ordered, lambda hit: (hit.session, hit.turn, hit.message)):
@@ -43,7 +50,18 @@ def show(hits: Sequence[Hit], heading: str, session: str) -> str:
         label = "" if _address(first, session) == address else _address(first, session) + " "
         address = _address(first, session)
         lines.append(f"{label}{first.speaker}: {_spliced(passages)}")
+        lines += dict.fromkeys(hit.outdated for hit in passages if hit.outdated)
     return quote("recalled", *lines)
+
+
+def _place(hit: Hit) -> tuple[str, int, int, int]:
+    return hit.session, hit.turn, hit.message, hit.offset
+
+
+def _cost(hit: Hit, meter: Meter) -> int:
+    text = defuse(hit.text)
+    remark = meter.line(defuse(hit.outdated)) if hit.outdated else 0
+    return meter.line(text, hit.tokens if text is hit.text else None) + remark
 
 
 def _spliced(passages: Sequence[Hit]) -> str:

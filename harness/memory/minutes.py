@@ -9,9 +9,10 @@ from harness import iri
 from harness.config import Config
 from harness.context.quoting import one_line, quote
 from harness.memory import extractive
-from harness.memory.blackboard import fingerprint
+from harness.memory.extractive import Point
 from harness.messages import Json, mend, text_block
-from harness.records import Kind, Turn
+from harness.records import Claim, Kind, Turn
+from harness.text.terms import fingerprint, subject_terms
 from harness.tokens import Meter
 from harness.wording import Wording, fill
 
@@ -25,8 +26,19 @@ _ECHO = 32  # characters in a row that a text shares with the instructions only 
 class Minutes:
     summary: str
     by: str
-    points: tuple[tuple[Kind, str], ...]
+    points: tuple[Point, ...]
     entities: tuple[str, ...]
+
+    def adding(self, other: "Minutes") -> "Minutes":
+        """With the other's entities, and those of its points that say something else."""
+        said = [set(subject_terms(point.text)) for point in self.points]
+        theirs = ((point, set(subject_terms(point.text))) for point in other.points)
+        new = (
+            p
+            for p, terms in theirs
+            if all(len(terms & own) < min(len(terms), len(own)) * 0.6 for own in said)
+        )
+        return replace(self, points=(*self.points, *new), entities=other.entities)
 
 
 def summarised(turn: Turn) -> Turn:
@@ -40,7 +52,7 @@ def extracted(turn: Turn) -> Minutes:
     question, answer = turn.said_by("user"), turn.said_by("assistant")
     points = extractive.key_points(question, "" if _read_outside_text(turn) else answer)
     entities = extractive.entities(f"{question}\n{answer}")
-    return Minutes(turn.summary, turn.summarised_by, tuple((p.kind, p.text) for p in points), tuple(entities))
+    return Minutes(turn.summary, turn.summarised_by, tuple(points), tuple(entities))
 
 
 class Secretary:
@@ -76,32 +88,36 @@ class Secretary:
             "messages": [{"role": "user", "content": [text_block(_quoted(turn)) for turn in turns]}],
         }
 
-    def read(self, answer: str, turns: Sequence[Turn], model: str) -> dict[int, Minutes]:
-        """The minutes of each turn for which the answer has a usable entry."""
-        entries = {
-            str(entry.get(self._context.iri_field)).rpartition("/")[2]: entry for entry in _entries(answer)
+    def read(self, answer: str, turns: Sequence[Turn], model: str) -> tuple[dict[int, Minutes], str | None]:
+        """The minutes of each turn for which the answer has a usable entry, and what is wrong with it."""
+        named = {
+            str(entry.get(self._context.iri_field)).rpartition("/")[2]: entry
+            for entry in entries(answer, "turns")
         }
         minutes = {}
         for turn in turns:
-            entry = entries.get(iri.block(turn.number), {})
+            entry = named.get(iri.block(turn.number), {})
             if summary := self._own_words(entry.get(self._context.summary_field), turn):
                 points = tuple(self._points(entry, turn))[:_MOST_POINTS]
                 minutes[turn.number] = Minutes(
                     extractive.shorten(summary), model, points, _entities(entry, turn)
                 )
-        return minutes
+        missing = len(turns) - len(minutes)
+        return (
+            minutes,
+            f"Its answer had no usable JSON for {missing} of {len(turns)} turns." if missing else None,
+        )
 
-    def _points(self, entry: Json, turn: Turn) -> Iterator[tuple[Kind, str]]:
+    def _points(self, entry: Json, turn: Turn) -> Iterator[Point]:
         """Rules must be the user's own words. So must any point of a turn that read outside text."""
         users_words = fingerprint(turn.said_by("user"))
         for point in _items(entry, "points"):
             point = point if isinstance(point, dict) else {"text": point}
             kind: Kind = point["kind"] if point.get("kind") in get_args(Kind) else "fact"
             text = self._own_words(point.get("text"), turn)
-            if text and (
-                fingerprint(text) in users_words or not (kind == "rule" or _read_outside_text(turn))
-            ):
-                yield kind, extractive.shorten(text, _POINT_WORDS)
+            by_user = fingerprint(text) in users_words
+            if text and (by_user or not (kind == "rule" or _read_outside_text(turn))):
+                yield Point(kind, extractive.shorten(text, _POINT_WORDS), by_user, _claim(point, text))
 
     def _own_words(self, value: object, turn: Turn) -> str:
         """The value if it is text, and not a placeholder or an echo of the instructions; else nothing."""
@@ -118,18 +134,31 @@ def _quoted(turn: Turn) -> str:
     return quote("turn", f"id: {iri.block(turn.number)}", *sides)
 
 
-def _entries(answer: str) -> list[Json]:
-    """Models wrap their JSON in prose or a code fence."""
+def entries(answer: str, key: str) -> list[Json]:
+    """The objects listed under `key`. Models wrap their JSON in prose or a code fence."""
     starts = [at for at in (answer.find("{"), answer.find("[")) if at >= 0]
     for start in sorted(starts):
         try:
             value, _ = json.JSONDecoder().raw_decode(answer, start)
         except (ValueError, RecursionError):
             continue
-        entries = value.get("turns", [value]) if isinstance(value, dict) else value
-        if isinstance(entries, list):
-            return [entry for entry in entries if isinstance(entry, dict)]
+        listed = value.get(key, [value]) if isinstance(value, dict) else value
+        if isinstance(listed, list):
+            return [entry for entry in listed if isinstance(entry, dict)]
     return []
+
+
+def _claim(point: Json, text: str) -> Claim | None:
+    """A model's claim links entities, and supersedes nothing: its names for relations are not steady."""
+    match point.get("claim"):
+        case [str(subject), str(relation), str(object)] if all(
+            part.strip() in text for part in (subject, object)
+        ):
+            if subject.strip() and object.strip():
+                return extractive.claim_in(text) or Claim(
+                    subject, one_line(mend(relation))[:60], object, sole=False
+                )
+    return extractive.claim_in(text)
 
 
 def _items(entry: Json, key: str) -> list[Any]:

@@ -1,24 +1,29 @@
-"""Which turns wait for the worker, and when a batch of them is due."""
+"""What waits for the worker, and when it is due: batches of turns, and chores such as review."""
 
 import threading
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
 from itertools import islice
 
 from harness.config.schema import Batch
 from harness.store.session import Session
 
+Task = Callable[[], None]
+
 
 class Queue:
     """It is derived: each waiting turn is also marked in the graph, and is queued again at the next start."""
 
-    def __init__(self, settings: Batch) -> None:
+    def __init__(self, settings: Batch, work: Callable[[Session, list[int]], None]) -> None:
+        self.closed = False
         self._settings = settings
+        self._work = work
         self._changed = threading.Condition()
         self._waiting: dict[Session, dict[int, float]] = {}  # each turn with the time at which it is due
-        self._busy = False
+        self._chores: dict[Hashable, tuple[float, Task]] = {}
+        self._busy: set[Hashable] = set()  # a session's batches, like a chore, are worked one at a time
         self._flushes = 0
-        self.closed = False
 
     def __len__(self) -> int:
         with self._changed:
@@ -31,29 +36,39 @@ class Queue:
                 self._waiting.setdefault(session, {}).setdefault(number, due)
             self._changed.notify_all()
 
-    def take(self) -> tuple[Session, list[int]] | None:
-        """Wait for the next batch; None once closed. Calling it says that the batch before is done."""
+    def chore(self, key: Hashable, task: Task, delay: float = 0) -> None:
+        """Asking again for a chore that is waiting changes nothing."""
         with self._changed:
-            self._busy = False
+            self._chores.setdefault(key, (time.monotonic() + delay, task))
+            self._changed.notify_all()
+
+    def take(self, done: Hashable) -> tuple[Hashable, Task] | None:
+        """Wait for a task and its key; None once closed. `done` is the key of the caller's last one."""
+        with self._changed:
+            self._busy.discard(done)
             self._changed.notify_all()
             while not self.closed:
-                now = time.monotonic()
-                if session := next((s for s in self._waiting if self._due(s) <= now), None):
-                    self._busy = True
-                    return session, self._batch(session)
-                soonest = min(map(self._due, self._waiting), default=now + 3600)
-                self._changed.wait(min(soonest - now, 3600))
+                now, times = time.monotonic(), self._times()
+                key = next((key for key, due in times.items() if due <= now), None)
+                if key is not None:
+                    self._busy.add(key)
+                    return key, self._batch(key) if isinstance(key, Session) else self._chores.pop(key)[1]
+                self._changed.wait(min([*times.values(), now + 3600]) - now)
             return None
 
     def drain(self, timeout: float | None = None) -> bool:
-        """Make everything due, and wait until it is done. False if the time ran out first."""
+        """Make every batch due, and wait until all that is due is done. False if the time ran out first."""
+
+        def drained() -> bool:
+            return self.closed or not (
+                self._busy or any(due <= time.monotonic() for due in self._times().values())
+            )
+
         with self._changed:
             self._flushes += 1
             self._changed.notify_all()
             try:
-                return self._changed.wait_for(
-                    lambda: self.closed or not (self._waiting or self._busy), timeout
-                )
+                return self._changed.wait_for(drained, timeout)
             finally:
                 self._flushes -= 1
 
@@ -62,15 +77,21 @@ class Queue:
             self.closed = True
             self._changed.notify_all()
 
+    def _times(self) -> dict[Hashable, float]:
+        times = {key: due for key, (due, _) in self._chores.items()} | {
+            s: self._due(s) for s in self._waiting
+        }
+        return {key: due for key, due in times.items() if key not in self._busy}
+
     def _due(self, session: Session) -> float:
         turns = self._waiting[session]
         return 0 if self._flushes or len(turns) >= self._settings.window_size else next(iter(turns.values()))
 
-    def _batch(self, session: Session) -> list[int]:
+    def _batch(self, session: Session) -> Task:
         turns = self._waiting.pop(session)
         batch = list(islice(turns, self._settings.window_size))
         for number in batch:
             del turns[number]
         if turns:  # to the back of the line, so that one import does not starve the other sessions
             self._waiting[session] = turns
-        return batch
+        return partial(self._work, session, batch)

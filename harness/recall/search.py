@@ -1,39 +1,77 @@
-"""Keyword search over a shelf."""
+"""Recall and search over a shelf. docs/recall.md tells the method."""
+
+from itertools import zip_longest
 
 import numpy as np
-from numpy.typing import NDArray
 
-from harness.records import Hit
+from harness.recall.matching import Flags, Floats, Matches, matches
+from harness.recall.query import Query
+from harness.recall.weighing import chances, extents
+from harness.records import Hit, Offer
+from harness.store.columns import Ints
 from harness.store.shelf import Shelf
 from harness.text.terms import subject_terms, terms
 
+PRICE = 1.7e-6  # the least chance of being needed that one token must buy
+LEAST_CHANCE = 0.001
 
-def _scores(shelf: Shelf, words: list[str]) -> NDArray[np.float64]:
-    scores = np.zeros(shelf.size)
-    for word in words[:200]:
-        found = shelf.postings(word)
-        scores[found] += np.log(1 + (shelf.size - len(found) + 0.5) / (len(found) + 0.5))
-    return scores / (0.7 + 0.3 * shelf["terms"] / max(1, shelf["terms"].mean())) if shelf.size else scores
+_EXCERPT = 0.3  # the worth of a passage without the rest of its message
+_OVERHEAD = 20  # tokens added to the size of an offer: its labels, and a little against scraps
+_MAX_WHOLE = 2000  # tokens; a longer message comes only in passages
+_SURPLUS = 1.6  # times the room is offered, since some of it is in the prompt already or does not fit
+_NAMED_PASSAGES = 200
 
 
-def search(shelf: Shelf, query: str, limit: int, session: str | None = None) -> list[Hit]:
-    shelf.refresh()
-    scores = _scores(shelf, subject_terms(query) or terms(query))
-    if session is not None:
-        scores *= shelf.of_session(session)
+def recall(shelf: Shelf, query: Query, room: int, named: list[Ints]) -> list[Offer]:
+    """What is worth its tokens, best first. Before it come the passages of each turn that was `named`.
+
+    What is in the prompt already competes like the rest, so talk about the latest turns recalls little.
+    """
+    found = matches(shelf, query, subject_terms(query.text))
+    spans = _by_name(shelf, found, named)
+    if found:
+        passages, chance = chances(found, query.text)
+        spans += _worthwhile(shelf, passages, chance, found.need, room)
+    scores = {passage: score for first, end, score in reversed(spans) for passage in range(first, end)}
+    hits = shelf.hits(np.array(list(scores), np.int64), list(scores.values()))
+    return [tuple(hits[p] for p in range(first, end)) for first, end, _ in spans if first in hits]
+
+
+def search(shelf: Shelf, query: Query, limit: int, within: Flags | None = None) -> list[Hit]:
+    """The best passages, best first. Here any word may be the subject, and any mark."""
+    subject = subject_terms(query.text) or list(dict.fromkeys(terms(query.text)))
+    if found := matches(shelf, query, subject, within):
+        scores = found.match + 0.3 * found.signals["date"]
+        best = np.lexsort((-found.passages, -scores))[: min(limit, np.count_nonzero(scores))]
+        return list(shelf.hits(found.passages[best], scores[best].tolist()).values())
+    if subject or not query.text:
+        return []
+    passages = shelf.containing(query.text, limit if within is None else -1)
+    passages = passages if within is None else passages[within[passages]][:limit]
+    return list(shelf.hits(passages, [1.0] * len(passages)).values())
+
+
+def _by_name(shelf: Shelf, found: Matches | None, named: list[Ints]) -> list[tuple[int, int, float]]:
+    """The turns take it in turns. Each gives its best matches first, and then the rest from its start."""
+    match = dict(zip(found.passages.tolist(), found.match.tolist(), strict=True)) if found and named else {}
+    ranked = (sorted(turn.tolist(), key=lambda p: -match.get(p, 0))[:_NAMED_PASSAGES] for turn in named)
     return [
-        shelf.hit(int(i), float(scores[i]))
-        for i in np.argsort(-scores, kind="stable")[:limit]
-        if scores[i] > 0
+        (passage, passage + 1, 1.0) for row in zip_longest(*ranked) for passage in row if passage is not None
     ]
 
 
-def recall(shelf: Shelf, session: str, text: str, named: list[int]) -> list[Hit]:
-    shelf.refresh()
-    scores = _scores(shelf, subject_terms(text))
-    best = [int(i) for i in np.argsort(-scores, kind="stable")[:40] if scores[i] > scores.max() / 2]
-    asked = []
-    for turn in named:
-        ids = np.flatnonzero(shelf.of_session(session) & (shelf["turn"] == turn))
-        asked += list(enumerate(ids[np.argsort(-scores[ids], kind="stable")][:100].tolist()))
-    return [shelf.hit(i, float(scores[i])) for i in dict.fromkeys([i for _, i in sorted(asked)] + best)]
+def _worthwhile(
+    shelf: Shelf, passages: Ints, chance: Floats, need: float, room: int
+) -> list[tuple[int, int, float]]:
+    """Each message is on offer whole and by the passage, in order of chance per token."""
+    messages, owner = np.unique(shelf["message"][passages], return_inverse=True)
+    first, end, size = extents(shelf, messages)
+    whole = np.bincount(owner, chance) * (size <= min(_MAX_WHOLE, room))
+    excerpt = chance * np.where(whole > 0, _EXCERPT, 1)[owner] * (end - first > 1)[owner]
+
+    first, end = np.append(first, passages), np.append(end, passages + 1)
+    size, chance = np.append(size, shelf["tokens"][passages]), np.append(whole, excerpt)
+    value = chance / (size + _OVERHEAD) * (chance > LEAST_CHANCE)
+    order = np.argsort(-value, kind="stable")[: np.count_nonzero(value * need > PRICE)]
+    order = order[(size[order] + 5).cumsum() - size[order] <= room * _SURPLUS]
+    return list(zip(first[order].tolist(), end[order].tolist(), chance[order].tolist(), strict=True))

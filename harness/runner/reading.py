@@ -5,7 +5,7 @@ from datetime import datetime
 from harness import iri
 from harness.errors import NotFoundError
 from harness.iri import Address
-from harness.memory import blackboard
+from harness.memory.noting import Edit
 from harness.messages import of_type, result_text
 from harness.runner.past import Past
 from harness.runner.workspace import Workspace
@@ -17,14 +17,22 @@ _LISTED = 20  # a longer range lists ranges, not turns
 
 def lookup(workspace: Workspace, address: Address, scope: Scope, now: datetime) -> str:
     with workspace.lock:
-        session = find(workspace, address.session, scope)
-        if address.turn in session.hidden and address.session == scope.session:
-            raise NotFoundError(f"There is no {iri.block(address.turn or 0)} in this conversation.")
-        text = _read(session, address)
-        edit = blackboard.Edit(session, workspace.config.memory)
-        edit.touch(address.iri, now)
-        if edit.notes:
-            session.write(notes=edit.notes)
+        if address.node:
+            text, notebook = (
+                _node(workspace, address, scope),
+                workspace.graph.find_notebook(address.session, scope),
+            )
+        else:
+            session = find(workspace, address.session, scope)
+            if address.turn in session.erased:
+                raise NotFoundError(f"{address.iri} was erased.")
+            if address.turn in session.hidden and scope.session is not None:
+                raise NotFoundError(f"There is no {iri.block(address.turn or 0)} in this conversation.")
+            text, notebook = _read(session, address), session.notebook
+        if notebook:
+            edit = Edit(notebook, workspace.config.memory)
+            edit.touch(address.iri, now)
+            notebook.write(edit.notes)
         return text
 
 
@@ -37,8 +45,6 @@ def find(workspace: Workspace, name: str, scope: Scope) -> Session:
 
 
 def _read(session: Session, address: Address) -> str:
-    if address.node:
-        return _node(session, address.node)
     if address.turn is None:
         return _range(session, *(address.span or (1, session.last)))
     _check(session, address.turn, address.turn)
@@ -67,11 +73,11 @@ def _range(session: Session, first: int, last: int) -> str:
     )
 
 
-def _node(session: Session, local: str) -> str:
-    if not (node := session.node(local)):
-        raise NotFoundError(f"Session {session.name!r} has no {local}.")
+def _node(workspace: Workspace, address: Address, scope: Scope) -> str:
+    if (node := workspace.graph.node(address, scope)) is None:
+        raise NotFoundError(f"There is no {address.iri}.")
     text = node.get("text") or node.get("label") or node.get("error") or f"Summarised by {node.get('model')}."
-    lines = [text, "From: " + ", ".join(node.all("wasDerivedFrom"))]
+    lines = [text, "From: " + (", ".join(node.all("wasDerivedFrom")[-_LISTED:]) or "the user, directly")]
     if successor := node.get("supersededBy"):
         lines.append(f"No longer holds since: {successor}")
     return "\n".join(lines)

@@ -8,9 +8,11 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from harness import iri
-from harness.memory import blackboard, minutes
+from harness.context.prompt import Prompt
+from harness.memory import minutes
+from harness.memory.noting import Edit
 from harness.messages import Message
-from harness.records import Frame, Turn, Work
+from harness.records import Turn, Work
 from harness.runner.workspace import Workspace, moment
 from harness.store.session import Session
 from harness.transcripts.messages import Entry
@@ -18,18 +20,38 @@ from harness.transcripts.messages import Entry
 _AT_ONCE = 50  # turns a write; between writes, other sessions get their go
 
 
-def store(workspace: Workspace, session: Session, turns: Sequence[Turn], frame: Frame | None = None) -> None:
-    """Write the turns with their summaries and rules, then index them and queue them for the worker."""
+def store(
+    workspace: Workspace, session: Session, turns: Sequence[Turn], prompt: Prompt | None = None
+) -> None:
+    """Write the turns, masked and with their summaries and rules, then index them and tell the worker.
+
+    `prompt` is the one that is about to be sent for them.
+    """
+    if session.gone:
+        return
     worker = workspace.worker  # it must have read its backlog before an open turn joins that
-    turns = [minutes.summarised(turn) for turn in turns]
-    edit = blackboard.Edit(session, workspace.config.memory)
+    settings = workspace.config.memory
+    turns = [
+        minutes.summarised(_masked(workspace, turn)) for turn in turns if turn.number not in session.erased
+    ]
+    edit = Edit(session.notebook, settings)
     for turn in turns:
         edit.hear_rules(turn)
-    session.write(turns=turns, notes=edit.notes, frame=frame)
+    for hit in prompt.recalled if prompt and turns else ():
+        if hit.note and (note := edit.current(hit.note)):
+            edit.use(note, turns[0].at, lift=False)
+    session.write(turns=turns, notes=edit.notes, frame=prompt.frame if prompt else None)
     worker.queue.put(session, (turn.number for turn in turns if turn.status != "open"))
     workspace.index.add(session, turns)
+    crowded = prompt is not None and prompt.tokens >= prompt.budget * settings.review.at_budget_share
+    workspace.reviews.heard(session, turns, crowded=crowded)
     if workspace.embedding:
         workspace.embedding.wake()
+
+
+def _masked(workspace: Workspace, turn: Turn) -> Turn:
+    mask = workspace.masker.block
+    return replace(turn, messages=tuple(replace(m, blocks=tuple(map(mask, m.blocks))) for m in turn.messages))
 
 
 def record(

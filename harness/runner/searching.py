@@ -1,23 +1,149 @@
-"""Search, for users and for the model."""
+"""Search, for users and for the model: passages, notes, and the turns of a period."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+
+import numpy as np
 
 from harness.errors import InputError
 from harness.messages import mend
-from harness.recall import search as ranking
-from harness.records import Hit
+from harness.recall import notes as note_search
+from harness.recall import search as passage_search
+from harness.recall.matching import Flags
+from harness.recall.query import Query, query_text
+from harness.records import Hit, Note
 from harness.runner.reading import find
-from harness.runner.workspace import Workspace
+from harness.runner.remembering import of_kind
+from harness.runner.view import View
+from harness.runner.workspace import Workspace, moment
 from harness.scope import Scope
+from harness.store.notebook import Notebook
+from harness.store.session import Session
+from harness.store.shelf import Shelf
+from harness.transcripts.messages import read_time
+
+Period = tuple[datetime | None, datetime | None]  # from the first, up to but not including the second
+
+_GOOD_NOTE = 0.5  # the least share of terms with which a note is listed among passages
 
 
-def search(workspace: Workspace, query: str, session: str | None, user: str | None, limit: int) -> list[Hit]:
+def period(since: object, until: object) -> Period:
+    """A bare date is a whole day, at either end."""
+
+    def read(value: object, name: str, days: int) -> datetime | None:
+        if value is None or value == "":
+            return None
+        try:
+            time = read_time(value if isinstance(value, datetime) else str(value))
+        except InputError as error:
+            raise InputError(f"{name}: {error}") from None
+        whole_day = not isinstance(value, datetime) and ":" not in str(value) and not str(value).isdecimal()
+        return time.replace(tzinfo=None).astimezone() + timedelta(days) if whole_day else time
+
+    return read(since, "since", 0), read(until, "until", 1)
+
+
+def embedded(workspace: Workspace, text: str, now: datetime) -> Query:
+    """Call it without the lock: an embedder may take its time."""
+    embedding = workspace.embedding if any(map(str.isalnum, text)) else None
+    return Query(text, now, embedding.query(workspace.masker.text(text)) if embedding else None)
+
+
+def search(
+    workspace: Workspace,
+    text: str,
+    name: str | None,
+    user: str | None,
+    kind: str | None,
+    within: Period,
+    limit: int,
+) -> list[Hit]:
     """In one session, or else in all of the user's."""
-    if session is None and user is None:
+    if name is None and user is None:
         raise InputError("Say whose memory to search: give a session, a user, or both.")
-    scope = Scope(user, session)
+    if not isinstance(text, str) or limit < 1:
+        raise InputError("A search takes a string, and a limit of at least 1.")
+    scope, query = Scope(user, name), embedded(workspace, query_text(mend(text)), moment(None))
     with workspace.lock:
-        sessions = workspace.graph.sessions(scope) if session is None else [find(workspace, session, scope)]
-        shelves = {shelf.id: shelf for shelf in map(workspace.shelf, sessions)}
-        hits = [
-            hit for shelf in shelves.values() for hit in ranking.search(shelf, mend(query), limit, session)
-        ]
+        sessions = workspace.graph.sessions(scope) if name is None else [find(workspace, name, scope)]
+        notebooks = workspace.graph.notebooks(scope) if name is None else [sessions[0].notebook]
+        return _search(workspace, sessions, notebooks, query, name, kind, within, limit)
+
+
+def from_inside(
+    workspace: Workspace, session: Session, text: str, within: Period, now: datetime, limit: int
+) -> list[Hit]:
+    """In all that `session` may recall."""
+    query = embedded(workspace, query_text(mend(text)), now)
+    with workspace.lock:
+        return _search(workspace, [session], [session.notebook], query, None, None, within, limit)
+
+
+def episodes(
+    workspace: Workspace,
+    sessions: Sequence[Session],
+    since: datetime | None,
+    until: datetime | None,
+    name: str | None = None,
+    limit: int | None = None,
+) -> list[Hit]:
+    """The summaries of the turns of a period, oldest first."""
+    found = []
+    for session, shelf in _shelves(workspace, sessions):
+        view, within = View(workspace, session.notebook), _within(shelf, name, (since, until))
+        opening = (shelf["position"] == 0) & (shelf["offset"] == 0)
+        passages = np.flatnonzero(opening if within is None else opening & within)
+        passages = passages[np.argsort(shelf["at"][passages], kind="stable")][:limit]
+        hits = shelf.hits(passages, [1.0] * len(passages)).values()
+        found += [view.summary(hit) for hit in hits if view.shows(hit.session, hit.turn)]
+    return sorted(found, key=lambda hit: hit.at)[:limit]
+
+
+def _search(
+    workspace: Workspace,
+    sessions: Sequence[Session],
+    notebooks: Iterable[Notebook],
+    query: Query,
+    name: str | None,
+    kind: str | None,
+    within: Period,
+    limit: int,
+) -> list[Hit]:
+    if kind is None and not query.text:
+        return episodes(workspace, sessions, *within, name, limit) if any(within) else []
+    hits: list[Hit] = []
+    for session, shelf in _shelves(workspace, sessions) if kind is None else ():
+        view = View(workspace, session.notebook)
+        found = passage_search.search(shelf, query, limit + len(session.hidden), _within(shelf, name, within))
+        hits += (view.marked(hit) for hit in found if view.shows(hit.session, hit.turn))
+    quoted = {hit.iri for hit in hits}
+    for notebook in notebooks:
+        noted = _notes(View(workspace, notebook), query.text, kind, within)
+        elsewhere = (hit for hit in noted if kind or name is None or not hit.turn or hit.session == name)
+        hits += (hit for hit in elsewhere if kind or (hit.score >= _GOOD_NOTE and hit.iri not in quoted))
     return sorted(hits, key=lambda hit: -hit.score)[:limit]
+
+
+def _notes(view: View, text: str, kind: str | None, within: Period) -> list[Hit]:
+    since, until, wanted = *within, of_kind(kind)
+
+    def allowed(note: Note) -> bool:
+        in_time = (since is None or since <= note.stated_at) and (until is None or note.stated_at < until)
+        return in_time and wanted(note) and view.shows_note(note)
+
+    catalogue = view.notebook.catalogue
+    everything = ((note, 1.0) for note in catalogue.notes.values() if allowed(note))
+    found = note_search.matching(catalogue, text, allowed) if text else everything
+    return [view.hit(note, share * (0.5 if note.superseded_by else 0.99)) for note, share in found]
+
+
+def _shelves(workspace: Workspace, sessions: Sequence[Session]) -> list[tuple[Session, Shelf]]:
+    return [(session, workspace.shelf(session)) for session in {s.notebook: s for s in sessions}.values()]
+
+
+def _within(shelf: Shelf, name: str | None, within: Period) -> Flags | None:
+    since, until = within
+    conditions = [shelf.of_session(name)] if name is not None else []
+    conditions += [shelf["at"] >= int(since.timestamp())] if since else []
+    conditions += [shelf["at"] < until.timestamp()] if until else []
+    return np.logical_and.reduce(conditions) if conditions else None

@@ -11,8 +11,7 @@ from harness.context.quoting import quote
 from harness.context.replay import tool_result
 from harness.errors import InputError, NotFoundError
 from harness.messages import Block, Json, mend, to_json
-from harness.recall import search
-from harness.runner import reading
+from harness.runner import reading, searching
 from harness.runner.calibration import CAUTIOUS
 from harness.runner.workspace import Workspace
 from harness.store.session import Session
@@ -32,7 +31,7 @@ def definitions(wording: Wording) -> list[Json]:
 
     return [
         tool(LOOKUP, "lookup_tool", iri="string", page="integer"),
-        tool(SEARCH, "search_tool", query="string"),
+        tool(SEARCH, "search_tool", query="string", since="string", until="string"),
     ]
 
 
@@ -59,8 +58,8 @@ class Tools:
             match call["name"], call["input"]:
                 case "memory_lookup", {"iri": str(target)} as arguments:
                     text = self._lookup(mend(target), arguments.get("page") or 1)
-                case "memory_search", {"query": str(query)}:
-                    text = self._search(mend(query))
+                case "memory_search", {"query": str(query)} as arguments:
+                    text = self._search(query, arguments.get("since"), arguments.get("until"))
                 case _:
                     raise InputError(
                         f'The tools are {LOOKUP}(iri="block-003", page=1) and {SEARCH}(query="…").'
@@ -84,11 +83,11 @@ class Tools:
         position = self.workspace.wording.say(footer, page=number, pages=len(parts), next=number + 1)
         return quote("recalled", parts[number - 1]) + (f"\n{position}" if len(parts) > 1 else "")
 
-    def _search(self, query: str) -> str:
-        with self.workspace.lock:
-            hits = search.search(self.workspace.shelf(self.session), query, _SEARCH_HITS)
+    def _search(self, query: str, since: object, until: object) -> str:
+        period = searching.period(since, until)
+        hits = searching.from_inside(self.workspace, self.session, query, period, self.now, _SEARCH_HITS)
         own = self.session.name, self.asking  # the question finds itself, which tells the model nothing
-        others = (hit for hit in hits if (hit.session, hit.turn) != own or hit.offset)
+        others = ((hit,) for hit in hits if (hit.session, hit.turn) != own or hit.offset or hit.message)
         chosen, _ = recalled.choose(others, self.page, self.session.name, Meter())
         self.looked_up.extend(hit.iri for hit in chosen)
         return (

@@ -1,5 +1,6 @@
 """One turn: recall, assemble, record the question, call, follow lookups, record the answer."""
 
+import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import replace
@@ -76,11 +77,12 @@ class Exchange:
             self._session,
             self._workspace.config.context.max_lookup_rounds,
         )
+        query = await asyncio.to_thread(prompting.query, workspace, session, self._text, self._now)
         with workspace.lock:
-            assembly = prompting.gather(workspace, session, self._text, self._now)
+            assembly = prompting.gather(workspace, session, self._text, query)
             rounds = Rounds(assembly)
             self._turn = self._question()
-            recording.store(workspace, session, [self._turn], rounds.prompt.frame)
+            recording.store(workspace, session, [self._turn], rounds.prompt)
         tools = Tools(workspace, session, self._turn.number, self._now, page_size(assembly), self._looked_up)
         for lookups in range(most + 1):
             reply = await self._call(rounds, last=lookups == most)
@@ -92,7 +94,7 @@ class Exchange:
                 or reply.stop_reason not in ("tool_use", "end_turn")
             ):
                 return
-            results = [tools.answer(call) for call in calls]
+            results = [await asyncio.to_thread(tools.answer, call) for call in calls]
             for call, result in zip(calls, results, strict=True):
                 self._emit(Lookup(call["name"], call["input"], "is_error" in result))
             with workspace.lock:

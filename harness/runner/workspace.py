@@ -2,25 +2,32 @@
 
 from __future__ import annotations
 
+import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from harness.config import Config
-from harness.errors import ClosedError, InputError
+from harness.errors import ClosedError, HarnessError, InputError
 from harness.store.graph import Graph
 from harness.wording import Wording
 
 if TYPE_CHECKING:
+    from harness.memory.pinning import Pinning
     from harness.memory.worker import Worker
     from harness.recall.embedders import Embedder
     from harness.recall.embedding import Embedding
     from harness.runner.models import Models
+    from harness.runner.reviewing import Reviews
     from harness.store.index import Index
+    from harness.store.notebook import Notebook
     from harness.store.session import Session
     from harness.store.shelf import Shelf
+    from harness.text.masking import Masker
 
+ERASING = "erasing"  # the store's setting that holds an erasure until it is complete
 GRACE = 3  # seconds that closing waits for a batch that is under way, and is already being paid for
 
 T = TypeVar("T")
@@ -52,6 +59,10 @@ class Workspace:
         self.graph = Graph(config.memory.root)
         self.lock: threading.RLock = self.graph.lock
         self.closed = False
+        if self.graph.setting(ERASING):
+            from harness.runner.forgetting import finish
+
+            finish(self)
 
     @part
     def index(self) -> Index:
@@ -80,39 +91,65 @@ class Workspace:
 
         return Embedding(self.config, self.index, self.lock, self._embedder)
 
+    @part
+    def reviews(self) -> Reviews:
+        from harness.runner.reviewing import Reviews
+
+        return Reviews(self)
+
+    @part
+    def masker(self) -> Masker:
+        from harness.text.masking import Masker
+
+        privacy = self.config.memory.privacy
+        return Masker(privacy.patterns, known=privacy.mask)
+
+    def pinning(self, notebook: Notebook) -> Pinning:
+        from harness.memory.pinning import Pinning
+
+        return Pinning(notebook, self.config.memory, self.masker)
+
+    @contextmanager
+    def reporting(self) -> Iterator[None]:
+        """Around upkeep, whose failure is told and stops nothing."""
+        try:
+            yield
+        except HarnessError as error:
+            logging.getLogger("harness").warning("%s", error)
+
     def flush(self, progress: Progress | None = None) -> None:
         self.worker.flush(progress)
+        self.reviews.finish()
         if self.embedding:
             self.embedding.flush(progress)
 
     def resume(self) -> None:
         """Take up the work left from last time, and have the embedder ready for the first message."""
-        if self.config.models.embedding != "none" and self.embedding:
+        if self.embedding:
             self.embedding.wake()
-        if self.graph.unfinished():
-            _ = self.worker
+        _ = self.reviews  # which starts the worker, and makes up for a daily review that was missed
 
     def shelf(self, session: Session) -> Shelf:
         """What can be searched from inside `session`, up to date."""
         shelf = self.index.shelf(session)
         if not shelf.checked:
-            self.catch_up(self.graph.sessions(session.scope))
+            for each in self.graph.sessions(session.scope):
+                self.index.catch_up(each)
             shelf = self.index.shelf(session)
             shelf.checked = True
         self.index.catch_up(session)
-        shelf.refresh()
+        self.index.refresh(shelf)
         return shelf
 
-    def catch_up(self, sessions: Sequence[Session]) -> None:
-        for session in sessions:
-            self.index.catch_up(session)
-
     def close(self) -> None:
+        started = vars(self)
         with self.lock:
             if self.closed:
                 return
+            if "reviews" in started:
+                with self.reporting():
+                    self.reviews.finish()
             self.closed = True
-        started = vars(self)
         try:
             if "worker" in started:
                 self.worker.stop(GRACE)

@@ -1,25 +1,29 @@
-"""The search index: passages in SQLite, their terms in FTS5. It can always be rebuilt from the graph."""
+"""The search index: passages with their terms and vectors, in SQLite. It can be rebuilt from the graph."""
 
+import json
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from weakref import WeakSet
 
 import numpy as np
+import Stemmer
 from numpy.typing import NDArray
 
 from harness import tokens
 from harness.errors import StoreError
 from harness.records import Turn
+from harness.store.postings import hashed
 from harness.store.session import Session
-from harness.store.shelf import SPEAKERS, Shelf, bounds, size
+from harness.store.shelf import ERASED, SPEAKERS, Shelf, bounds, size
 from harness.store.vectors import packed
+from harness.text import dates
 from harness.text.passages import split
 from harness.text.terms import speaker_terms, terms
 
-# Change it when passages, terms or tables change, and existing indexes are rebuilt.
-VERSION = f"1 {tokens.ENCODING}"
+# Raise the number when passages, terms or tables change, and existing indexes are rebuilt.
+VERSION = f"1 {tokens.ENCODING} {Stemmer.version()}"
 
 _SHELVES_IN_MEMORY = 64
 _SCHEMA = """
@@ -30,11 +34,9 @@ CREATE TABLE IF NOT EXISTS shelves (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
 CREATE TABLE IF NOT EXISTS sessions (id INTEGER PRIMARY KEY, name TEXT UNIQUE);
 CREATE TABLE IF NOT EXISTS turns (session, turn, messages, PRIMARY KEY (session, turn)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS passages (
-    id INTEGER PRIMARY KEY, session, turn, message, offset, speaker, at, zone, tokens, terms);
+    id INTEGER PRIMARY KEY, session, number, position, offset, speaker, at, zone, tokens, length, hashes);
 CREATE TABLE IF NOT EXISTS texts (id INTEGER PRIMARY KEY, text);
 CREATE TABLE IF NOT EXISTS vectors (id INTEGER PRIMARY KEY, vector);
-CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
-    terms, content = '', detail = none, columnsize = 0, tokenize = "ascii tokenchars '-_./:''@+#'");
 """
 
 
@@ -53,14 +55,18 @@ class Index:
                 self._start_over()
 
     def shelf(self, session: Session) -> Shelf:
-        """All that can be recalled from inside `session`: its owner's passages, or else just its own."""
-        name = session.iri if session.owner is None else f"user:{session.owner}"
+        """All that can be recalled from inside `session`: the passages of all who share its notebook."""
+        name = session.notebook.name
         with self._explained(), self._db:
             shelf = self._shelves.pop(name, None) or Shelf(self._db, self._id("shelves", name))
         self._shelves[name] = shelf
         if len(self._shelves) > _SHELVES_IN_MEMORY:
             del self._shelves[next(iter(self._shelves))]
         return shelf
+
+    def refresh(self, shelf: Shelf) -> None:
+        with self._explained():
+            shelf.refresh(with_vectors=bool(self._embedder))
 
     def catch_up(self, session: Session) -> None:
         """Add whatever the graph has and a crash, or a lost file, kept from the index."""
@@ -114,15 +120,40 @@ class Index:
         return {}
 
     def add_vectors(self, batch: dict[int, str], vectors: Sequence[NDArray[np.float32] | None]) -> None:
-        """A passage that has gone since `to_embed` gets none."""
+        """A passage that was erased since `to_embed` gets none."""
         rows = [(packed(vector), *passage) for passage, vector in zip(batch.items(), vectors, strict=True)]
         with self._explained(), self._db:
             self._db.executemany(
-                "REPLACE INTO vectors SELECT id, ? FROM texts WHERE id = ? AND text = ?", rows
+                "REPLACE INTO vectors SELECT id, iif(text = ?3, ?1, x'') FROM texts WHERE id = ?2", rows
             )
 
     def unembedded(self) -> int:
         return sum(size(self._db, "texts", id) - size(self._db, "vectors", id) for id in self._unembedded)
+
+    def erase(self, session: Session, turns: Collection[int] | None) -> None:
+        """Blank the passages of these turns, or of the whole session. Blanks keep the others' numbers."""
+        shelf = self.shelf(session)
+        with self._explained(), self._db:
+            key = self._id("sessions", session.name)
+            doomed = "SELECT id FROM passages WHERE id BETWEEN ?1 AND ?2 AND session = ?3"
+            doomed += " AND (?4 = 'null' OR number IN (SELECT value FROM json_each(?4)))"
+            which = *bounds(shelf.id), key, json.dumps(turns and list(turns))
+            blank = f"speaker = {ERASED}, at = 0, tokens = 0, length = 0, hashes = x''"
+            for table, change in (("texts", "text = ''"), ("vectors", "vector = x''"), ("passages", blank)):
+                self._db.execute(f"UPDATE {table} SET {change} WHERE id IN ({doomed})", which)
+            if turns is None:
+                self._db.execute("UPDATE sessions SET name = NULL WHERE id = ?", [key])
+        del self._shelves[session.notebook.name]
+
+    def erase_shelf(self, notebook: str) -> None:
+        with self._explained(), self._db:
+            self._db.execute("UPDATE shelves SET name = NULL WHERE name = ?", [notebook])
+        self._shelves.pop(notebook, None)
+
+    def scrub(self) -> None:
+        """Rewrite the file, and empty its log, so that nothing erased is left in either."""
+        with self._explained():
+            self._db.executescript("VACUUM; PRAGMA wal_checkpoint(TRUNCATE);")
 
     def close(self) -> None:
         self._db.close()
@@ -137,12 +168,12 @@ class Index:
             when = int(message.at.timestamp()), int(zone.total_seconds()) if zone else 0
             for text in split(plain):
                 words = terms(text)
-                sizes = tokens.count(text), len(words)
+                days = dates.day_terms(dates.spans(text, message.at.date()))
+                hashes = hashed({*words, *days, *speaker_terms(plain)}).tobytes()
                 place = passage, session, turn.number, position, offset, speaker
-                execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", (*place, *when, *sizes))
+                columns = *place, *when, tokens.count(text), len(words), hashes
+                execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", columns)
                 execute("INSERT INTO texts VALUES (?, ?)", (passage, text))
-                words += speaker_terms(plain)
-                execute("INSERT INTO words (rowid, terms) VALUES (?, ?)", (passage, " ".join(words)))
                 passage, offset = passage + 1, offset + len(text)
         execute("REPLACE INTO turns VALUES (?, ?, ?)", (session, turn.number, len(turn.messages)))
         return passage

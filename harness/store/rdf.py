@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, astuple, fields
 from datetime import datetime
+from functools import cache
 from typing import Any, cast
 
 from pyoxigraph import Literal, NamedNode, Quad
 
 from harness import iri
 from harness.messages import Message, to_json
-from harness.records import Batch, Frame, Kind, Line, Note, Status, Tier, Turn, Usage, Work
+from harness.records import Batch, Claim, Frame, Kind, Line, Note, Status, Tier, Turn, Usage, Work
+from harness.text.terms import fingerprint
 
 PREFIXES = {
     "mem": "http://example.org/mem#",
@@ -24,10 +26,11 @@ USAGE = ("inputTokens", "cacheWriteTokens", "cacheReadTokens", "outputTokens")  
 _BORROWED = {"type": "rdf", "label": "rdfs", "wasDerivedFrom": "prov"}
 _DATE_TIME = NamedNode(PREFIXES["xsd"] + "dateTime")
 
-Value = str | int | datetime | NamedNode
+Value = str | float | datetime | NamedNode
 Properties = Mapping[str, Value | list[Value] | None]
 
 
+@cache
 def term(name: str) -> NamedNode:
     """A class or property of the vocabulary, by its local name."""
     return NamedNode(PREFIXES[_BORROWED.get(name, "mem")] + name)
@@ -54,6 +57,10 @@ class Node:
 
     def __getitem__(self, name: str) -> str:
         return self._values[name][0]
+
+    @property
+    def names(self) -> set[str]:
+        return set(self._values)
 
     def get(self, name: str) -> str | None:
         return self[name] if name in self._values else None
@@ -101,6 +108,9 @@ def from_summary(turn: Turn) -> Properties:
 
 
 def to_turn(session: str, node: Node) -> Turn:
+    parent = iri.parse(node["parent"]).turn if node.get("parent") else None
+    if node["status"] == "erased":
+        return Turn(session, int(node["number"]), (), node.time("storedAt"), "erased", parent)
     return Turn(
         session=session,
         number=int(node["number"]),
@@ -110,7 +120,7 @@ def to_turn(session: str, node: Node) -> Turn:
         ),
         stored_at=node.time("storedAt"),
         status=cast(Status, node["status"]),
-        parent=iri.parse(node["parent"]).turn if node.get("parent") else None,
+        parent=parent,
         summary=node["summary"],
         summarised_by=node["summarisedBy"],
         pending=cast(Work | None, node.get("pending")),
@@ -123,15 +133,27 @@ def to_turn(session: str, node: Node) -> Turn:
 
 
 def from_note(note: Note) -> Properties:
+    notebook, claim = iri.parse(note.iri).session, note.claim
     return {
         "type": term("Note"),
         "kind": note.kind,
         "text": note.text,
         "wasDerivedFrom": [NamedNode(source) for source in note.sources],
+        "latestSource": NamedNode(note.sources[-1]) if note.sources else None,
         "statedAt": note.stated_at,
+        "usedAt": note.used_at,
         "tier": note.tier,
+        "why": note.why,
         "expires": note.expires,
+        "priority": float(note.priority),
+        "subject": entity_node(notebook, claim.subject) if claim else None,
+        "relation": claim.relation if claim else None,
+        "object": entity_node(notebook, claim.object) if claim else None,
+        "claim": to_json(astuple(claim)) if claim else None,
+        "tag": list(note.tags),
+        "occasions": note.occasions,
         "uses": note.uses,
+        "promoted": note.promoted or None,
         "supersededBy": NamedNode(note.superseded_by) if note.superseded_by else None,
     }
 
@@ -141,13 +163,26 @@ def to_note(node: Node) -> Note:
         iri=node.iri,
         kind=cast(Kind, node["kind"]),
         text=node["text"],
-        sources=node.all("wasDerivedFrom"),
+        sources=tuple(
+            sorted(node.all("wasDerivedFrom"), key=lambda source: source == node.get("latestSource"))
+        ),
         stated_at=node.time("statedAt"),
+        used_at=node.time("usedAt"),
         tier=cast(Tier, node["tier"]),
+        why=node["why"],
         expires=node.time("expires") if node.get("expires") else None,
+        priority=float(node["priority"]),
+        claim=Claim(*json.loads(node["claim"])) if node.get("claim") else None,
+        tags=node.all("tag"),
+        occasions=int(node["occasions"]),
         uses=int(node["uses"]),
+        promoted=bool(node.get("promoted")),
         superseded_by=node.get("supersededBy"),
     )
+
+
+def entity_node(notebook: str, name: str) -> NamedNode:
+    return NamedNode(iri.mint(notebook, iri.node("entity", fingerprint(name))))
 
 
 def from_batch(session: str, batch: Batch) -> Properties:

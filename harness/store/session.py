@@ -1,6 +1,7 @@
 """One session's named graph. `Graph` hands it out only to a scope that may read it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from datetime import datetime
 from functools import cached_property
 
 from pyoxigraph import NamedNode
@@ -11,6 +12,7 @@ from harness.records import Batch, Frame, Note, SessionInfo, Turn, Usage, Work
 from harness.scope import Scope
 from harness.store import rdf
 from harness.store.database import Change, Database
+from harness.store.notebook import Notebook
 
 _CACHED_TURNS = 16
 
@@ -20,18 +22,29 @@ _FAILURES = "SELECT ?error WHERE { ?batch mem:error ?error; mem:at ?at } ORDER B
 
 
 class Session:
-    def __init__(self, db: Database, name: str, owner: str | None) -> None:
+    def __init__(self, db: Database, name: str, owner: str | None, notebook: Notebook) -> None:
         self.name = name
         self.owner = owner
+        self.notebook = notebook
         self.iri = iri.mint(name)
+        self.gone = False  # it was erased, and takes no more writes
         self._db = db
-        self._graph = NamedNode(self.iri)
         self._turns: dict[int, Turn] = {}
+
+    @property
+    def group(self) -> bool:
+        """A group has an owner, but a notebook of its own."""
+        return self.owner is not None and self.notebook.user is None
 
     @property
     def scope(self) -> Scope:
         """What may be seen from inside it."""
-        return Scope(self.owner, self.name)
+        return Scope(self.owner, self.name, alone=self.group)
+
+    def reload(self) -> None:
+        self._turns.clear()
+        for cached in ("hidden", "erased", "frame"):
+            vars(self).pop(cached, None)
 
     @cached_property
     def last(self) -> int:
@@ -52,13 +65,17 @@ class Session:
     @cached_property
     def hidden(self) -> frozenset[int]:
         """The turns that nothing may recall: those off the current branch, and those that were erased."""
-        hidden = {*range(self.tip + 1, self.last + 1), *self._numbers("type", rdf.term("Erased"))}
+        hidden = {*range(self.tip + 1, self.last + 1), *self.erased}
         reached = self.tip
         for turn, parent in sorted(self._forks.items(), reverse=True):
             if turn <= reached:
                 hidden.update(range(parent + 1, turn))
                 reached = parent
         return frozenset(hidden)
+
+    @cached_property
+    def erased(self) -> frozenset[int]:
+        return frozenset(self._numbers("status", "erased"))
 
     @cached_property
     def _forks(self) -> dict[int, int]:
@@ -77,14 +94,8 @@ class Session:
 
     @cached_property
     def frame(self) -> Frame | None:
-        stored = self._db.value(self._graph, self.iri, "frame")
+        stored = self._db.value(self.iri, "frame")
         return rdf.to_frame(stored) if stored else None
-
-    @cached_property
-    def board(self) -> dict[str, Note]:
-        """The notes of the blackboard tier, some of which may have expired."""
-        notes = self._db.subjects(self._graph, "tier", "blackboard")
-        return {note: rdf.to_note(self._db.node(self._graph, note)) for note in notes}
 
     def turn(self, number: int) -> Turn:
         if (turn := self._turns.get(number)) is None:
@@ -92,15 +103,16 @@ class Session:
             self._cache(turn)
         return turn
 
+    @property
+    def last_at(self) -> datetime | None:
+        kept = (number for number in range(self.last, 0, -1) if number not in self.erased)
+        return next((self.turn(number).at for number in kept), None)
+
     def summary(self, number: int) -> str:
         return self._value(number, "summary") or ""
 
     def node(self, local: str) -> rdf.Node:
-        return self._db.node(self._graph, f"{self.iri}/{local}")
-
-    def note(self, note: str) -> Note | None:
-        node = self._db.node(self._graph, note)
-        return rdf.to_note(node) if node else None
+        return self._db.node(f"{self.iri}/{local}")
 
     def holder(self, digest: str) -> int | None:
         """The turn that has the message with this digest."""
@@ -111,13 +123,14 @@ class Session:
         return dict(sorted((number, work) for work in kinds for number in self._numbers("pending", work)))
 
     def info(self) -> SessionInfo:
-        totals = {kind: Usage(*map(int, sums)) for kind, *sums in self._db.select(self._graph, _USAGE)}
-        failures = self._db.select(self._graph, _FAILURES)
+        totals = {kind: Usage(*map(int, sums)) for kind, *sums in self._db.select(self.iri, _USAGE)}
+        failures = self._db.select(self.iri, _FAILURES)
         return SessionInfo(
             name=self.name,
             owner=self.owner,
-            turns=self.last,
-            last_at=self.turn(self.last).at if self.last else None,
+            group=self.group,
+            turns=self.last - len(self.erased),
+            last_at=self.last_at,
             pending=len(self.pending()),
             usage=totals.get(rdf.term("Turn").value, Usage()),
             worker_usage=totals.get(rdf.term("Batch").value, Usage()),
@@ -126,8 +139,10 @@ class Session:
         )
 
     def create(self) -> None:
-        change = Change(self._graph)
+        change = Change()
         change.add(self.iri, {"type": rdf.term("Session"), "label": self.name, "owner": self.owner})
+        change.add(self.iri, {"group": self.group or None})
+        self.notebook.stage(change, [])
         self._db.commit(change)
 
     def write(
@@ -142,15 +157,17 @@ class Session:
         states: Mapping[str, str] | None = None,
     ) -> None:
         """Store all of it or none. A turn replaces the one of its number, so a retry adds nothing."""
-        change = Change(self._graph)
+        if self.gone:
+            return
+        change = Change()
         for turn in turns:
             self._write_turn(change, turn)
         for turn in summaries:
             change.set(turn.iri, rdf.from_summary(turn))
-        for note in notes:
-            change.set(note.iri, rdf.from_note(note))
+        if notes:
+            self.notebook.stage(change, notes)
         for number, names in (entities or {}).items():
-            self._write_entities(change, number, names)
+            self.notebook.stage_entities(change, iri.mint(self.name, iri.block(number)), names)
         for batch in batches:
             change.add(iri.mint(self.name, iri.node("batch", repr(batch))), rdf.from_batch(self.name, batch))
         if frame is not None and frame != self.frame:
@@ -165,9 +182,7 @@ class Session:
         self.frame = frame or self.frame
         for turn in (*turns, *summaries):
             self._cache(turn)
-        if notes:
-            board = self.board | {note.iri: note for note in notes}
-            self.board = {key: note for key, note in board.items() if note.tier == "blackboard"}
+        self.notebook.absorb(notes)
 
     def _grow(self, turn: Turn) -> None:
         if (turn.parent or 0) != turn.number - 1:
@@ -188,13 +203,6 @@ class Session:
                 },
             )
 
-    def _write_entities(self, change: Change, number: int, names: Iterable[str]) -> None:
-        turn = rdf.turn_node(self.name, number)
-        for name in names:
-            entity = iri.mint(self.name, iri.node("entity", name))
-            change.add(entity, {"type": rdf.term("Entity"), "label": name, "wasDerivedFrom": turn})
-            change.add(turn.value, {"mentions": NamedNode(entity)})
-
     def _write_frame(self, change: Change, frame: Frame) -> None:
         change.set(self.iri, {"frame": rdf.from_frame(frame)})
         for line in frame.lines:
@@ -203,10 +211,10 @@ class Session:
                 change.set(roll_up, rdf.from_roll_up(self.name, line))
 
     def _value(self, number: int, name: str) -> str | None:
-        return self._db.value(self._graph, f"{self.iri}/{iri.block(number)}", name)
+        return self._db.value(f"{self.iri}/{iri.block(number)}", name)
 
     def _numbers(self, name: str, value: rdf.Value | None = None) -> list[int]:
-        return [int(turn.rpartition("-")[2]) for turn in self._db.subjects(self._graph, name, value)]
+        return [int(turn.rpartition("-")[2]) for turn in self._db.subjects(self.iri, name, value)]
 
     def _cache(self, turn: Turn) -> None:
         self._turns[turn.number] = turn

@@ -30,14 +30,17 @@ class Vectors:
     def passages(self) -> Ints:
         return self._passages.values
 
-    def extend(self, blobs: Sequence[bytes]) -> None:
-        readable = np.flatnonzero([bool(blob) for blob in blobs])
-        if len(readable):
-            rows = np.frombuffer(b"".join(blobs), np.int8).reshape(len(readable), -1)
-            self._passages.extend(readable + self.seen)
-            self._rows.extend(rows)
-            self._norms.extend(np.linalg.norm(rows.astype(np.float32), axis=1).clip(min=1))
-        self.seen += len(blobs)
+    def extend(self, rows: Sequence[tuple[int, bytes]]) -> None:
+        """Add passages, in order, each with its packed vector."""
+        if readable := [passage for passage, blob in rows if blob]:
+            vectors = np.frombuffer(b"".join(blob for _, blob in rows), np.int8).reshape(len(readable), -1)
+            self._passages.extend(np.array(readable))
+            self._rows.extend(vectors)
+            self._norms.extend(np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float32)).clip(min=1))
+        self.seen = rows[-1][0] + 1
+
+    def has(self, passages: Ints) -> NDArray[np.bool_]:
+        return np.asarray(self.passages.take(self.passages.searchsorted(passages), mode="clip") == passages)
 
     def nearest(self, vector: NDArray[np.float32], count: int) -> tuple[Ints, NDArray[np.float32]]:
         """Up to `count` passages and their cosines with `vector`, in no order."""

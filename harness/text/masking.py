@@ -117,7 +117,8 @@ _STRUCTURAL = {"type", "id", "tool_use_id", "name", "signature", "encrypted_cont
 class Masker:
     """`patterns` are the user's own regexes. Each masks its group 1, or without one the whole match."""
 
-    def __init__(self, patterns: Sequence[str] = ()) -> None:
+    def __init__(self, patterns: Sequence[str] = (), *, known: bool = True) -> None:
+        self._known = known  # whether to look for the usual kinds too
         self._patterns = [re.compile(pattern) for pattern in patterns]
 
     def text(self, text: str) -> str:
@@ -146,13 +147,17 @@ class Masker:
             if blocks and "type" in value:
                 return self.block(value)
             return {self._value(name, ""): self._value(item, str(name)) for name, item in value.items()}
-        if isinstance(value, str | int) and (name := _SECRET_NAME.search(key)) and not _is_any_key(name):
+        if self._known and isinstance(value, str | int) and (name := _SECRET_NAME.search(key)) and not _is_any_key(name):
             scheme = found[0] if (found := _SCHEME.match(str(value))) else ""
             if _is_secret(str(value).removeprefix(scheme), literal=bool(name["chosen"] or scheme)):
                 return scheme + MASK
         return self.text(value) if isinstance(value, str) else value
 
     def _spans(self, text: str) -> Iterator[tuple[int, int]]:
+        for pattern in self._patterns:
+            yield from (match.span(1 if pattern.groups else 0) for match in pattern.finditer(text))
+        if not self._known:
+            return
         plain = text.encode("ascii", "replace")  # one byte a character, so offsets carry over
         lower = plain.lower().decode()
         for run in _LONG_RUN.finditer(plain.translate(_KEY_BYTES)):
@@ -163,8 +168,6 @@ class Masker:
         for cue in _CUES:
             if cue in (haystack := lower if cue.isascii() else text):
                 yield from _named_secrets(text, haystack, cue)
-        for pattern in self._patterns:
-            yield from (match.span(1 if pattern.groups else 0) for match in pattern.finditer(text))
 
 
 def _is_any_key(name: re.Match[str]) -> bool:

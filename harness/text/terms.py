@@ -25,8 +25,9 @@ ah alright awesome bye cheers cool fine good goodbye got great haha hello hey hi
 perfect please right sorry sounds sure thank thanks thx wow yeah yep yes
 """
 _EMPTY_CHINESE = """
-为什么 怎么样 是不是 有没有 没问题 知道了 什么 怎么 多少 哪里 哪儿 哪个 哪些 那个 这个 那些 这些 几个 一下 来着 请问
-我们 你们 他们 可以 谢谢 多谢 感谢 好的 好吧 你好 您好 再见 收到 明白 辛苦
+为什么 怎么样 是不是 有没有 没问题 知道了 什么 怎么 多少 哪里 哪儿 哪个 哪些
+那个 这个 那些 这些 几个 一下 来着 请问 我们 你们 他们 可以
+谢谢 多谢 感谢 好的 好吧 你好 您好 再见 收到 明白 辛苦
 的 了 吗 呢 吧 啊 呀 哦 嗯 哈 啦 嘛 哇 哎 是 我 你 您 他 她 它 这 那 哪 啥 谁 咋
 """
 _EMPTY_ALONE = frozenset("好行对")  # but 爱好 and 银行 are subjects
@@ -89,3 +90,8 @@ def _grams(text: str) -> list[str]:
             grams += run
             grams += map(str.__add__, run, run[1:])
     return grams
+
+
+def fingerprint(text: str) -> str:
+    """The text without what differs between two statements of the same thing: case, spaces, stops."""
+    return re.sub(r"[\s,!?\"'，。！？、“”]|\.(?!\d)", "", text.casefold())

@@ -52,7 +52,7 @@ def read(message: Any, where: str) -> Entry:
             raise InputError(f"its role is {fields.get('role')!r:.40}, not user, assistant, system or tool.")
         time = next((fields[key] for key in _TIME_KEYS if fields.get(key) not in (None, "")), None)
         blocks = _storable(to_blocks(fields | {"role": role}))
-        return Entry(_ROLES[role], blocks, None if time is None else _time(time))
+        return Entry(_ROLES[role], blocks, None if time is None else read_time(time))
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
 
@@ -92,7 +92,7 @@ def _check(block: Any) -> None:
             raise InputError(f"the block {block!r:.80} lacks its type, or a field that its type needs.")
 
 
-def _time(value: Any) -> datetime:
+def read_time(value: Any) -> datetime:
     """A time with no zone is UTC. Dates like 01/02/2024 are ambiguous, and refused."""
     with suppress(ValueError, OverflowError, OSError):
         time = value if isinstance(value, datetime) else _parsed(str(value).strip())

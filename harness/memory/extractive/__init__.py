@@ -4,12 +4,12 @@ Everything here is a pure function. Patterns are kept as strings, which `re` com
 first use, so that importing costs next to nothing.
 """
 
-from harness.memory.extractive.claims import USER, Claim
 from harness.memory.extractive.length import shorten
 from harness.memory.extractive.points import Point, claim_in, key_points, kind_of
 from harness.memory.extractive.rules import withdrawn
 from harness.memory.extractive.summary import summarise
 from harness.memory.extractive.topics import entities, gist
+from harness.records import USER, Claim
 
 __all__ = [
     "USER",

@@ -1,15 +1,13 @@
 """What a statement claims, as subject, relation and object. When in doubt, nothing, or nothing `sole`."""
 
 import re
-from dataclasses import dataclass
 from functools import cache
 
 from harness.memory.extractive import wordings as w
 from harness.memory.extractive.length import HAN
 from harness.memory.extractive.sentences import is_question, unquoted
 from harness.memory.extractive.topics import STOP
-
-USER = "user"
+from harness.records import USER, Claim
 
 # A sentence with one of these supposes, reports or asks.
 UNREAL = (
@@ -40,15 +38,6 @@ NO_REPLACEMENT = (
     r"|for (?:a|the) (?:week|month|summer))\b|暂时|也在|小区|公寓"
 )
 OUTING = r"joined .* (?:for|with|when) "  # "I joined Sarah for lunch"
-
-
-@dataclass(frozen=True)
-class Claim:
-    subject: str  # as written, without articles or possessives; USER for "I"
-    relation: str  # lower-case English, the same for all tenses, synonyms and both languages
-    object: str
-    sole: bool  # there is one such value at a time, so a newer claim replaces an older
-    denied: bool = False  # it ends the claim with the same subject, relation and object
 
 
 def claims_in(sentence: str, speaker: str = USER) -> list[tuple[str, Claim]]:

@@ -3,14 +3,14 @@
 import re
 from dataclasses import dataclass, replace
 
-from harness.memory.extractive.claims import USER, Claim, claims_in
+from harness.memory.extractive.claims import claims_in
 from harness.memory.extractive.decisions import hinted, is_decision
 from harness.memory.extractive.length import shorten
 from harness.memory.extractive.rules import join_markers, rule_in
 from harness.memory.extractive.sentences import is_question, own_words, prose, split, trim, unquoted
 from harness.memory.extractive.topics import terms
 from harness.memory.extractive.wordings import KIN, NOUN_ZH, TOOLS
-from harness.records import Kind
+from harness.records import USER, Claim, Kind
 
 MOST = 6
 LONG = 2500  # characters; the middle of a longer message may well be pasted, so it gives only decisions

@@ -1,0 +1,84 @@
+"""What was found, as it may be shown: nothing from a hidden turn, and nothing outdated without a mark."""
+
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from zlib import crc32
+
+from harness import iri
+from harness.records import Hit, Note
+from harness.runner.workspace import Workspace
+from harness.scope import Scope
+from harness.store.notebook import Notebook
+from harness.store.session import Session
+from harness.text.terms import fingerprint
+from harness.tokens import count
+
+
+@dataclass(frozen=True)
+class View:
+    workspace: Workspace
+    notebook: Notebook
+    _sessions: dict[str, Session | None] = field(default_factory=dict)
+
+    def shows(self, session: str, turn: int) -> bool:
+        found = self._session(session)
+        return found is not None and turn not in found.hidden
+
+    def shows_note(self, note: Note) -> bool:
+        sources = map(iri.parse, reversed(note.sources))
+        return not note.sources or any(self.shows(source.session, source.turn or 0) for source in sources)
+
+    def blackboard(self, now: datetime) -> list[Note]:
+        live = (note for note in self.notebook.board.values() if note.live(now) and self.shows_note(note))
+        return sorted(live, key=lambda note: (note.stated_at, note.iri))
+
+    def hit(self, note: Note, score: float) -> Hit:
+        source, place = iri.parse(note.source), -1 - crc32(note.iri.encode())  # before the turn's messages
+        text, outdated = note.text, self._remark(note)
+        return Hit(
+            source.session,
+            source.turn or 0,
+            "note",
+            note.stated_at,
+            text,
+            count(text),
+            score,
+            place,
+            0,
+            note.iri,
+            outdated,
+        )
+
+    def summary(self, hit: Hit) -> Hit:
+        """The summary of the turn that `hit` is from."""
+        session = self._session(hit.session)
+        text = session.summary(hit.turn) if session else ""
+        return replace(hit, speaker="summary", text=text, tokens=count(text), message=-1, offset=0)
+
+    def marked(self, hit: Hit) -> Hit:
+        notes = [note for note in self.notebook.catalogue.derived_from(hit.iri) if note.superseded_by]
+        if not notes:
+            return hit
+        said = fingerprint(hit.text)
+        stated = (
+            note for note in notes if fingerprint(note.claim.object if note.claim else note.text) in said
+        )
+        remarks = " ".join(dict.fromkeys(self._remark(note) or "" for note in stated))
+        return replace(hit, outdated=remarks) if remarks else hit
+
+    def _remark(self, note: Note) -> str | None:
+        if not note.superseded_by:
+            return None
+        wording, current, passed = self.workspace.wording, note, {note.iri}
+        while (successor := self.notebook.note(current.superseded_by or "")) and successor.iri not in passed:
+            passed.add((current := successor).iri)
+        if current is not note and not self.shows_note(current):
+            return None
+        return wording.say(
+            "outdated", current=wording.say("withdrawn") if current.superseded_by else current.text
+        )
+
+    def _session(self, name: str) -> Session | None:
+        if name not in self._sessions:
+            self._sessions[name] = self.workspace.graph.find(name, Scope.reader(None))
+        return self._sessions[name]

@@ -1,0 +1,111 @@
+"""The notes and entities of one user or, where there is no user's memory, of one session."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+from pyoxigraph import NamedNode
+
+from harness import iri
+from harness.records import Note
+from harness.store import rdf
+from harness.store.database import Change, Database
+from harness.text.terms import subject_terms
+
+
+class Notebook:
+    def __init__(self, db: Database, name: str, user: str | None) -> None:
+        self.name = name
+        self.iri = iri.mint(name)
+        self.user = user  # whose personal memory it is, if anyone's
+        self._db = db
+        self.reload()
+
+    def reload(self) -> None:
+        self._notes: dict[str, Note] = {}
+        for cached in ("board", "catalogue"):
+            vars(self).pop(cached, None)
+
+    @cached_property
+    def board(self) -> dict[str, Note]:
+        """The notes of the blackboard tier, some of which may have expired."""
+        return {note.iri: note for note in self._where("tier", "blackboard")}
+
+    @cached_property
+    def catalogue(self) -> "Catalogue":
+        return Catalogue(self._where("type", rdf.term("Note")))
+
+    def note(self, note: str) -> Note | None:
+        if note not in self._notes and note.startswith(f"{self.iri}/note-") and (node := self._db.node(note)):
+            self._notes[note] = rdf.to_note(node)
+        return self._notes.get(note)
+
+    def about(self, subject: str) -> list[Note]:
+        return self._where("subject", rdf.entity_node(self.name, subject))
+
+    def pinned(self) -> list[Note]:
+        return self._where("tier", "pinned")
+
+    def write(self, notes: Sequence[Note]) -> None:
+        change = Change()
+        self.stage(change, notes)
+        self._db.commit(change)
+        self.absorb(notes)
+
+    def stage(self, change: Change, notes: Sequence[Note]) -> None:
+        """Add the notes to a larger change. Call `absorb` when that has been committed."""
+        if self.user is not None and not self._db.value(self.iri, "owner"):
+            change.add(self.iri, {"type": rdf.term("Notebook"), "owner": self.user})
+        for note in notes:
+            change.set(note.iri, rdf.from_note(note))
+            self.stage_entities(
+                change, note.iri, (note.claim.subject, note.claim.object) if note.claim else ()
+            )
+
+    def stage_entities(self, change: Change, source: str, names: Iterable[str]) -> None:
+        for name in names:
+            entity = rdf.entity_node(self.name, name)
+            change.set(entity.value, {"label": name})
+            change.add(entity.value, {"type": rdf.term("Entity"), "wasDerivedFrom": NamedNode(source)})
+            change.add(source, {"mentions": entity})
+
+    def absorb(self, notes: Sequence[Note]) -> None:
+        for note in notes:
+            self._notes[note.iri] = note
+            if note.tier == "blackboard":
+                self.board[note.iri] = note
+            else:
+                self.board.pop(note.iri, None)
+            if "catalogue" in vars(self):
+                self.catalogue.put(note)
+
+    def _where(self, name: str, value: rdf.Value) -> list[Note]:
+        return [
+            note for each in sorted(self._db.subjects(self.iri, name, value)) if (note := self.note(each))
+        ]
+
+
+class Catalogue:
+    """All of a notebook's notes, by their terms and by their sources."""
+
+    def __init__(self, notes: Iterable[Note]) -> None:
+        self.notes: dict[str, Note] = {}
+        self.terms: dict[str, frozenset[str]] = {}
+        self.by_term: defaultdict[str, set[str]] = defaultdict(set)
+        self.by_source: defaultdict[str, set[str]] = defaultdict(set)
+        for note in notes:
+            self.put(note)
+
+    def put(self, note: Note) -> None:
+        old, self.notes[note.iri] = self.notes.get(note.iri), note
+        if old is None or (old.text, old.tags) != (note.text, note.tags):
+            for term in self.terms.get(note.iri, ()):
+                self.by_term[term].discard(note.iri)
+            self.terms[note.iri] = frozenset(subject_terms(" ".join((note.text, *note.tags))))
+            for term in self.terms[note.iri]:
+                self.by_term[term].add(note.iri)
+        for source in note.sources:
+            self.by_source[source].add(note.iri)
+
+    def derived_from(self, turn: str) -> list[Note]:
+        return [self.notes[note] for note in sorted(self.by_source.get(turn, ()))]

@@ -1,0 +1,164 @@
+"""Credentials are never stored, and what is erased leaves the disk."""
+
+import subprocess
+import sys
+import threading
+
+import pytest
+
+from harness import InputError, NotFoundError
+from tests.standin import request_text
+from tests.support import chatter, eventually, exchange, is_worker, minutes_for, seen_text
+
+SECRET = "Zq7xKw9Vb3Lm"  # so unlike other text that no compression hides it
+API_KEY = "sk-ant-api03-" + "Xk29fLq8Zr" * 4
+
+
+@pytest.fixture
+def holders(tmp_path):
+    """The stored files that have a text in them."""
+    return lambda text: [
+        file.name
+        for file in (tmp_path / "store").rglob("*")
+        if file.is_file() and text.lower().encode() in file.read_bytes().lower()
+    ]
+
+
+def test_a_key_reaches_the_model_but_no_file_log_or_background_call(opened, server, holders, caplog):
+    caplog.set_level("DEBUG")
+    h = opened(batch={"use_model": True}, memory={"privacy": {"patterns": [r"EMP-(\d{6})"]}})
+    server.respond = lambda body: minutes_for(body) if is_worker(body) else f"I will use {API_KEY}."
+    h.ask(
+        "s",
+        f"Remember that the key is {API_KEY}, badge EMP-771204. The token expires in 24 hours.",
+        user="ana",
+    )
+    h.record(
+        "s",
+        exchange("Go.", [{"type": "tool_use", "id": "a", "name": "curl", "input": {"key": API_KEY}}]),
+        user="ana",
+    )
+    h.remember(f"Deploy with {API_KEY}", user="ana", pin=True)
+    h.flush()
+    asked, summarised = (request_text(seen.body) for seen in server.seen)
+    assert API_KEY in asked and API_KEY not in summarised + caplog.text
+    assert "[masked], badge EMP-[masked]. The token expires in 24 hours." in h.lookup("memory:s/block-001")
+    assert holders("expires in 24") and not holders(API_KEY[13:]) + holders("EMP-771204")
+
+
+def tell(h):
+    h.record(
+        "s",
+        chatter(3) + exchange(f"Remember that my safe word is {SECRET}.", f"Got it: {SECRET}."),
+        user="ana",
+    )
+    h.record("s", exchange("I live in Oslo.") + chatter(80), user="ana")
+    h.ask("s", "thanks", user="ana")
+    h.ask("other", "thanks", user="ana")
+    h.amend(h.notes(user="ana", kind="rule")[0].iri, pin=True)
+    h.record("bobs", exchange("The gate code is 4471."), user="bob")
+    h.flush()
+    assert h.sparql(f'ASK {{ ?s ?p ?o FILTER(CONTAINS(STR(?o), "{SECRET}")) }}') == [{"result": True}]
+
+
+def assert_gone(h, holders):
+    assert not holders(SECRET)
+    assert h.sparql(f'ASK {{ ?s ?p ?o FILTER(CONTAINS(STR(?o), "{SECRET}")) }}') == [{"result": False}]
+    assert not h.search(SECRET, user="ana")
+    assert SECRET not in seen_text(h.prompt("s", "What is my safe word, from turn 4?", user="ana"))
+    assert "4471" in h.search("gate", user="bob")[0].text
+
+
+@pytest.mark.parametrize("target", ["memory:s/block-004", "memory:s", "memory:~ana"])
+def test_erasure_follows_all_that_was_derived_and_reaches_the_disk(opened, holders, target):
+    with opened() as h:
+        tell(h)
+        planned = h.forget(target, user="ana", dry_run=True)
+        assert "memory:s/block-004" in planned.turns and any(SECRET in note.text for note in planned.notes)
+        assert {"USER.md"} < set(holders(SECRET))
+        assert h.forget(target, user="ana") == planned
+        assert_gone(h, holders)
+        with pytest.raises(NotFoundError):
+            h.lookup("memory:s/block-004")
+        assert h.ask("s", "Still there?", user="ana") == "Noted."
+    assert_gone(opened(), holders)
+
+
+def test_the_rest_stays_and_numbers_are_not_reused(h):
+    h.record("s", exchange("I work at Acme.") + exchange("I work at Bolt."), user="ana")
+    h.flush()
+    h.forget("memory:s/block-002")
+    assert h.profile(user="ana")["facts"] == {"works at": "Acme"}
+    assert h.record("s", exchange("Hello"), user="ana") == ["memory:s/block-003"]
+    assert [turn.number for turn in h.turns("s", user="ana")] == [1, 3]
+    assert h.sparql("SELECT ?name { ?e a mem:Entity; rdfs:label ?name FILTER(?name = 'Bolt') }") == []
+
+
+def test_a_note_that_another_turn_also_states_is_learnt_again_from_that_one(h):
+    h.record("s", exchange("I live in Oslo.") * 2, user="ana")
+    h.flush()
+    h.forget("memory:s/block-001")
+    h.flush()
+    assert [note.sources for note in h.notes(user="ana")] == [("memory:s/block-002",)]
+
+
+def test_a_note_alone_and_only_by_its_owner(h, holders):
+    note = h.remember(f"The safe word is {SECRET}.", user="ana", pin=True)
+    with pytest.raises(NotFoundError):
+        h.forget(note.iri, user="bob")
+    with pytest.raises(InputError, match="Only a turn"):
+        h.forget("memory:s/blocks-001-010")
+    h.forget(note.iri, user="ana")
+    assert not h.notes(user="ana") and not holders(SECRET)
+
+
+@pytest.mark.parametrize("running", [True, False], ids=["while its batch runs", "after it"])
+def test_what_a_model_wrote_of_a_turn_in_its_neighbours_minutes_goes_too(opened, server, holders, running):
+    release = threading.Event()
+
+    def leaky(body):
+        release.wait(20)
+        told = SECRET if SECRET in request_text(body) else "nothing"
+        return minutes_for(
+            body, summary=f"Spoke of {told}.", points=[{"kind": "fact", "text": f"It is {told}."}]
+        )
+
+    server.respond = leaky
+    with opened(batch={"use_model": True}) as h:
+        h.record(
+            "s", chatter(2) + exchange(f"The safe word: {SECRET}") + chatter(2), user="ana", use_model=True
+        )
+        assert eventually(lambda: server.seen)
+        if not running:
+            release.set()
+            h.flush()
+        h.forget("memory:s/block-003")
+        release.set()
+        h.flush()
+    assert all(turn.summary for turn in opened().turns("s", user="ana")) and not holders(SECRET)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "harness.store.index.Index.erase",
+        "harness.store.erasure.Eraser.remove_prompts",
+        "harness.store.erasure.Eraser.remove_turn",
+        "harness.store.index.Index.scrub",
+        "harness.store.database.Database._reopen",
+    ],
+)
+def test_an_erasure_that_is_killed_half_way_is_finished_at_the_next_start(opened, holders, tmp_path, step):
+    with opened() as h:
+        tell(h)
+    script = f"""
+import os, unittest.mock
+from harness import Harness
+h = Harness.open(memory={{"root": r"{tmp_path / "store"}"}}, models={{"embedding": "none"}})
+with unittest.mock.patch("{step}", lambda *args: os.kill(os.getpid(), 9)):
+    h.forget("memory:s/block-004")
+"""
+    assert subprocess.run([sys.executable, "-c", script]).returncode == -9
+    h = opened()
+    assert_gone(h, holders)
+    assert len(h.turns("s", user="ana")) == 85
