@@ -13,7 +13,7 @@ from harness.records import Usage
 from harness.runner.doctor import examine
 from tests.standin import Fault, Reply, StandIn, request_text, text, thinking, tool_use, violation
 from tests.standin.models import CHAT_MODELS
-from tests.support import chatter, exchange, minutes_for
+from tests.support import chatter, exchange, minutes_for, prose
 
 IMAGE = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"}}
 PDF = {"type": "document", "source": IMAGE["source"] | {"media_type": "application/pdf"}, "title": "a.pdf"}
@@ -66,13 +66,22 @@ def test_corrections_do_not_go_in_circles(chat, server):
     assert len(server.seen) == 2
 
 
-def test_the_budget_holds_and_the_cache_is_counted(chat, server):
+def test_usage_counts_the_cache(chat, server):
     server.ratio = 1.3
-    h = chat(budget={"max_input_tokens": 4000})
+    h = chat()
     h.record("s", chatter(5, words=250))
     usages = [list(h.stream("s", "thanks"))[-1].usage for _ in range(4)]
     assert [usage.prompt_tokens for usage in usages] == [seen.tokens for seen in server.seen]
-    assert max(seen.tokens for seen in server.seen) <= 4000 and usages[-1].cache_read_input_tokens > 1000
+    assert usages[-1].cache_read_input_tokens > 1000
+
+
+def test_the_budget_holds(chat, server):
+    server.ratio = 1.3
+    h = chat(budget={"max_input_tokens": 3000})
+    h.record("s", exchange("Write it.", prose(1, 9000)))
+    for _ in range(3):
+        h.ask("s", prose(2, 9000))
+    assert 2000 < max(seen.tokens for seen in server.seen) <= 3000
 
 
 def test_too_long_is_shrunk_and_passing_failures_are_retried(chat, server):

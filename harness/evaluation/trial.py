@@ -44,6 +44,7 @@ def measured(config: Config, root: Path, mode: Mode, budget: int) -> Config:
     batch = replace(config.memory.batch, use_model=False)
     return replace(
         config,
+        provider=replace(config.provider, protocol="anthropic"),  # the shape that the measures read
         models=config.models if mode == "summary_with_iri" else replace(config.models, embedding="none"),
         context=replace(config.context, history_mode=mode, budget=limits),
         memory=replace(config.memory, root=root, l1_session_store=None, batch=batch),
@@ -100,7 +101,7 @@ class Trial:
             config = measured(self.config, root, mode, budget)
             limits = replace(self.config.context.budget, max_input_tokens=budget)
             context = replace(config.context, budget=limits)
-            provider = replace(config.provider, default_model=model)
+            provider = replace(self.config.provider, default_model=model)
             with self._open(replace(config, context=context, provider=provider)) as harness:
                 try:
                     reply = harness.ask(SESSION, question.text, at=question.at)
