@@ -43,6 +43,11 @@ def text_block(text: str) -> Block:
     return {"type": "text", "text": text}
 
 
+def listed(content: str | Iterable[Block] | None) -> list[Block]:
+    """Content as blocks, which a string is short for."""
+    return [] if not content else [text_block(content)] if isinstance(content, str) else list(content)
+
+
 def to_json(value: object) -> str:
     return json.dumps(value, ensure_ascii=False)
 

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from functools import cache
 from typing import TYPE_CHECKING
 
-from harness.messages import THINKING, Block, result_text, to_json
+from harness.media import media_tokens
+from harness.messages import THINKING, Block, listed, to_json
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -46,14 +47,32 @@ def wide_share(text: str, tokens: int) -> float:
 
 
 def billable(block: Block) -> str:
-    """The text by which a block of a request is counted."""
+    """The text by which a block of a request is counted. Images and PDFs come on top: see `pictured`."""
     if block["type"] == "text":
         return str(block["text"])
     if block["type"] == "tool_result":
-        return f"{block['tool_use_id']}\n{result_text(block)}"
+        return f"{block['tool_use_id']}\n" + "\n\n".join(map(billable, _inside(block)))
+    if block["type"] in ("image", "document", "image_url", "file"):
+        labels = [str(block[key]) for key in ("title", "context") if block.get(key)]
+        return "\n".join([*labels, *map(billable, _inside(block))])
     if block["type"] in THINKING:  # the text may be hidden, and then the signature stands for it
         return "".join(str(block.get(part, "")) for part in ("thinking", "signature", "data"))
     return to_json(block)
+
+
+def pictured(block: Block) -> int:
+    """The provider's tokens for the images and PDFs in a block, which no tokenizer's ratio applies to."""
+    return media_tokens(block) or sum(map(pictured, _inside(block)))
+
+
+def _inside(block: Block) -> Iterable[Block]:
+    match block:
+        case {"type": "tool_result", "content": content} | {
+            "type": "document",
+            "source": {"type": "text", "data": content} | {"content": content},
+        }:
+            return listed(content)
+    return ()
 
 
 @dataclass(frozen=True)
@@ -79,4 +98,4 @@ class Meter:
         return self.text(text, count(text) + PER_BLOCK)
 
     def blocks(self, blocks: Iterable[Block]) -> int:
-        return sum(self.block(billable(block)) for block in blocks)
+        return sum(self.block(billable(block)) + pictured(block) for block in blocks)

@@ -16,7 +16,7 @@ from urllib.parse import urlsplit
 from uuid import uuid4
 
 from harness.errors import InputError
-from harness.messages import THINKING, Block, Json, render, text_block, to_json
+from harness.messages import THINKING, Block, Json, listed, render, text_block, to_json
 
 REASONING = ("reasoning_content", "reasoning")
 
@@ -114,7 +114,7 @@ def to_chat(
     """Messages as chat messages. Past calls' ids, and names not `offered`, are cut to the lengths allowed."""
     chat: list[Json] = []
     for role, run in groupby(messages, lambda message: message["role"]):
-        blocks = [block for message in run for block in _listed(message["content"])]
+        blocks = [block for message in run for block in listed(message["content"])]
         chat += (
             _assistant(blocks, dialect or Dialect(), offered)
             if role == "assistant"
@@ -154,7 +154,7 @@ def _others(role: str, blocks: list[Block]) -> Iterator[Json]:
     """Each result is a message of its own. It holds only text, so its pictures follow as the user's."""
     shown: list[Json] = []
     for result in (block for block in blocks if block["type"] == "tool_result"):
-        inner = [(block, _part(block)) for block in _listed(result.get("content"))]
+        inner = [(block, _part(block)) for block in listed(result.get("content"))]
         shown += [part for _, part in inner if part["type"] != "text"]
         text = "\n\n".join(part.get("text", f"[{block['type']} attached below]") for block, part in inner)
         text = f"Error: {text}" if result.get("is_error") else text
@@ -174,7 +174,7 @@ def _part(block: Block) -> Json:
         case {"type": "document", "source": {"type": "file", "file_id": id}}:
             return {"type": "file", "file": {"file_id": id}}
         case {"type": "document", "source": dict(source)}:
-            text = source.get("data") or source.get("url") or render(_listed(source.get("content")))
+            text = source.get("data") or source.get("url") or render(listed(source.get("content")))
             return text_block(f"[{block.get('title') or 'document'}]\n{text}")
         case {"type": "image_url" | "file" | "input_audio"}:
             return {key: value for key, value in block.items() if key != "cache_control"}
@@ -183,10 +183,6 @@ def _part(block: Block) -> Json:
 
 def _data_url(source: Json) -> str:
     return f"data:{source['media_type']};base64,{source['data']}"
-
-
-def _listed(content: Any) -> list[Block]:
-    return [] if not content else [text_block(content)] if isinstance(content, str) else list(content)
 
 
 def _short(name: str, most: int) -> str:
@@ -293,7 +289,7 @@ class Translator:
                 field, _thinking(field), {"type": "thinking_delta", "thinking": delta[field]}
             )
         for field in ("content", "refusal"):
-            if text := "".join(part.get("text", "") for part in _listed(delta.get(field))):
+            if text := "".join(part.get("text", "") for part in listed(delta.get(field))):
                 yield from self._add(field, text_block(""), {"type": "text_delta", "text": text})
         for call in delta.get("tool_calls") or ():
             yield from self._call(call)

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from harness import tokens
 from harness.config.schema import Budget
 from harness.errors import PromptTooLongError
-from harness.messages import Json, to_json
+from harness.messages import Block, Json, listed, text_block, to_json
 from harness.store.graph import Graph
 from harness.tokens import Meter
 
@@ -17,6 +17,7 @@ TOOL_PREAMBLE = 350  # what a provider may add for tool use, until a real count 
 MARGIN = 1.15  # code counts for more than the prose that was measured
 LEAST_MARGIN = 1.05
 PURE = 0.75  # a request teaches the ratio of ASCII or of Chinese if at least this much of it is one of them
+PICTURES = 0.05  # their tokens are only a bound, so a larger share of them would hide a part of the ratio
 FADING = 0.02  # how fast a high ratio is forgotten, per request
 
 log = logging.getLogger("harness")
@@ -50,7 +51,7 @@ class Calibration:
                 "Later requests allow for it." if automatic else "Raise context.budget.token_ratio.",
             )
         if automatic and counted:
-            self._observe(model, list(_texts(request)), counted)
+            self._observe(model, list(_blocks(request)), counted)
 
     def shrink(self, request: Json, estimate: int, error: PromptTooLongError) -> None:
         """The provider's window is smaller than our budget, or it counts more than we thought, or both."""
@@ -61,14 +62,17 @@ class Calibration:
         self._ceilings[model] = min(self.budget(model), int(ceiling))
         log.warning("The prompt was too long for %s. Its budget is now %d tokens.", model, self.budget(model))
 
-    def _observe(self, model: str, texts: list[str], counted: int) -> None:
-        before = self.meter(model)
+    def _observe(self, model: str, blocks: list[Block], counted: int) -> None:
+        before, pictured = self.meter(model), sum(map(tokens.pictured, blocks))
+        underrated = counted > before.blocks(blocks) + before.overhead
+        if not blocks or (pictured > counted * PICTURES and not underrated):
+            return
+        counted, texts = counted - pictured, list(map(tokens.billable, blocks))
         sizes = [tokens.count(text) + tokens.PER_BLOCK for text in texts]
         ratio = counted / sum(sizes)
         wide = sum(
             size * tokens.wide_share(text, size) for text, size in zip(texts, sizes, strict=True)
         ) / sum(sizes)
-        underrated = counted > sum(map(before.block, texts)) + before.overhead
         if counted < min(1000, self._settings.max_input_tokens / 2) and not underrated:
             return  # a provider's fixed additions would pass for its ratio
         scripts = ["wide"] if wide >= PURE else ["narrow"] if wide <= 1 - PURE else []
@@ -85,8 +89,8 @@ def _padded(peak: float) -> float:
     return math.ceil(min(peak * MARGIN, max(CAUTIOUS, peak * LEAST_MARGIN)) * 20) / 20
 
 
-def _texts(request: Json) -> Iterator[str]:
+def _blocks(request: Json) -> Iterator[Block]:
     if "tools" in request:
-        yield to_json(request["tools"])
-    for blocks in (request.get("system", ()), *(message["content"] for message in request["messages"])):
-        yield from map(tokens.billable, blocks)
+        yield text_block(to_json(request["tools"]))
+    for content in (request.get("system"), *(message["content"] for message in request["messages"])):
+        yield from listed(content)
