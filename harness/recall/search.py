@@ -13,7 +13,6 @@ from harness.store.shelf import Shelf
 from harness.text.terms import subject_terms, terms
 
 PRICE = 1.7e-6  # the least chance of being needed that one token must buy
-LEAST_CHANCE = 0.001
 
 _EXCERPT = 0.3  # the worth of a passage without the rest of its message
 _OVERHEAD = 20  # tokens added to the size of an offer: its labels, and a little against scraps
@@ -71,7 +70,7 @@ def _worthwhile(
 
     first, end = np.append(first, passages), np.append(end, passages + 1)
     size, chance = np.append(size, shelf["tokens"][passages]), np.append(whole, excerpt)
-    value = chance / (size + _OVERHEAD) * (chance > LEAST_CHANCE)
+    value = chance / (size + _OVERHEAD)
     order = np.argsort(-value, kind="stable")[: np.count_nonzero(value * need > PRICE)]
     order = order[(size[order] + 5).cumsum() - size[order] <= room * _SURPLUS]
     return list(zip(first[order].tolist(), end[order].tolist(), chance[order].tolist(), strict=True))

@@ -14,22 +14,25 @@ from harness.store.shelf import Shelf
 
 # With vectors, and without. `python -m benchmarks.fit` prints them.
 WEIGHTS = {
-    "keyword": (2.21, 3.34),
-    "meaning": (2.44, 0.0),
-    "speaker": (2.42, 2.67),
-    "date": (2.41, 2.08),
-    "neighbours": (1.38, 1.7),
-    "turn": (2.13, 1.55),
-    "sitting": (3.61, 2.2),
-    "opens_sitting": (1.01, 0.86),
-    "size": (2.21, 1.25),
-    "user": (8.15, 7.48),
-    "user_size": (-2.25, -2.4),
-    "user_when_asked_of_you": (-5.52, -4.97),
+    "speaker": (2.36, 2.66),
+    "date": (2.39, 2.02),
+    "neighbours": (1.36, 1.62),
+    "turn": (1.55, 1.26),
+    "sitting": (3.53, 2.12),
+    "opens_sitting": (1.02, 0.83),
+    "match": (4.58, 1.96),
+    "match_when_needed": (1.15, 0.52),
+    "rivals": (-1.27, -1.66),
+    "size": (2.04, 0.98),
+    "user": (7.9, 7.07),
+    "user_size": (-2.17, -2.19),
+    "user_when_asked_of_you": (-5.55, -4.98),
 }
 
 _MATCH_ALONE = 0.1  # the share of chance dealt by match alone, so that the model cannot bury a plain hit
 _SHARPNESS = 15  # how strongly that share favours the best matches
+_NEAR = 0.5  # in meaning, between the thousandth passage and the nearest
+_HUNCH = 0.02  # of the best chance: what a passage needs if it has no word, date or near meaning to show
 _HOP_SHARE = 0.2
 _HOP_SEEDS = 12
 _HOP_TERMS = 8
@@ -54,6 +57,9 @@ def chances(found: Matches, text: str) -> tuple[Ints, Floats]:
     within_message = by_match / np.bincount(owner, by_match)[owner]
     own = (1 - _MATCH_ALONE) * of_message[owner] * within_message + _MATCH_ALONE * by_match
     linked, passed_on = _hop(found, own)
+    evident = found.signals["keyword"] + found.signals["date"] > 0
+    evident |= found.signals.get("meaning", 0) > _NEAR
+    own *= evident | (own > own.max() * _HUNCH)
     passages, row = np.unique(np.concatenate([found.passages, linked]), return_inverse=True)
     return passages, np.asarray(np.bincount(row, np.concatenate([own, passed_on])), float)
 
@@ -65,9 +71,14 @@ def features(found: Matches, text: str) -> dict[str, Floats]:
     first, _, tokens = extents(shelf, messages)
     size = np.log(tokens.clip(max=1000) + 5) / 3
     user = found.by_user(first).astype(float)
+    match = np.maximum.reduceat(found.match, starts)
+    rivals = len(match) - np.sort(match).searchsorted(match - 0.05)  # that match about as well, or better
     return {
-        **{name: np.maximum.reduceat(signal, starts) for name, signal in found.signals.items()},
-        **_surroundings(shelf, messages, first, np.maximum.reduceat(found.match, starts)),
+        **{name: np.maximum.reduceat(signal, starts) for name, signal in found.signals.items() if name in ('speaker', 'date')},
+        **_surroundings(shelf, messages, first, match),
+        "match": np.log(match + 0.05) / 3,
+        "match_when_needed": match * found.need**0.5,
+        "rivals": np.log(rivals) / 5,
         "size": size,
         "user": user,
         "user_size": user * size,
