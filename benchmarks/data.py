@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.evaluation.cases import Case, case
+from harness.transcripts.messages import turns_of
 from harness.messages import render
 from harness.transcripts.files import items
 
@@ -27,6 +28,6 @@ def cases(folder: Path, name: str, limit: int | None = None) -> Iterator[Case]:
 
 def exchanges(folder: Path, count: int) -> list[Exchange]:
     """The longmemeval histories end to end, less the few messages that are not half of a pair."""
-    turns = (turn for each in cases(folder, "longmemeval") for turn in each.turns())
+    turns = (turn for each in cases(folder, "longmemeval") for turn in turns_of(each.messages))
     pairs = (turn for turn in turns if [entry.role for entry in turn] == ["user", "assistant"])
     return [Exchange(*(render(entry.blocks) for entry in pair)) for pair in islice(pairs, count)]

@@ -111,7 +111,7 @@ def test_a_relative_date_is_found_by_the_day_that_it_meant(opened, said, asked):
     h = opened(budget={"max_input_tokens": 2000})
     days = [m | {"at": f"2023-{month}-01"} for month in ("04", "06") for m in chatter(30, seed=month)]
     h.record("s", days[:60] + exchange(f"Ran a marathon {said}.", at="2023-05-07T10:00:00Z") + days[60:])
-    assert "2023-05-07\n[block-031] user: Ran a marathon" in current(
+    assert "2023-05-07\nblock-031 user: Ran a marathon" in current(
         h.prompt("s", asked, at=datetime.now(UTC)).request
     )
 

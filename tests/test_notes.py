@@ -97,12 +97,26 @@ def test_a_wish_holds_by_the_next_turn_in_any_session_without_the_worker(h, wish
 
 def test_the_support_case(opened):
     h = opened()
+    topics = [
+        "my cat",
+        "football",
+        "a new film",
+        "gardening",
+        "my holiday",
+        "the guitar",
+        "coffee",
+        "running",
+    ]
+    openers = ["I was thinking about {}.", "Do you know much about {}?", "My friend loves {}."]
+    small_talk = [
+        m for n in range(200) for m in exchange(openers[n % 3].format(topics[n % 8]), "Tell me more!")
+    ]
     talk = [
         "My order number is 123456.",
         "Lovely weather we have, so sunny.",
         "We agreed on a shipping refund of 12 yuan.",
     ]
-    h.record("case", [m for text in talk for m in exchange(text)] + chatter(200, words=7), user="ana")
+    h.record("case", [m for text in talk for m in exchange(text)] + small_talk, user="ana")
     h.flush()
     prompt = h.prompt("case", "What was my order number, and how much is the shipping refund?", user="ana")
     assert "123456" in seen_text(prompt) and "12 yuan" in seen_text(prompt) and prompt.tokens < 3000

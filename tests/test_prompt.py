@@ -23,7 +23,7 @@ def test_the_sections_come_in_order(h):
     assert request["messages"][0]["content"][0]["text"].startswith("<history>")
     assert request["messages"][-2]["content"][0]["text"] == chatter(20)[-1]["content"]
     recalled, question = request["messages"][-1]["content"]
-    assert "[block-002] user: The gate code is 4471." in recalled["text"]
+    assert "block-002 user: The gate code is 4471." in recalled["text"]
     assert question == {"type": "text", "text": "What is the gate code?"}
     assert (
         "cache_control" in request["system"][-1] and "cache_control" in request["messages"][-2]["content"][-1]

@@ -40,7 +40,7 @@ def test_neither_the_prompt_nor_the_tools_reach_other_peoples_sessions(h, server
 
 def test_a_named_user_reaches_their_other_sessions(h):
     text = seen_text(h.prompt("ana-2", "What is the gate code?", user="ana"))
-    assert "[memory:ana-1/block-001] user: The gate code is 4471." in text and "9932" not in text
+    assert "memory:ana-1/block-001 user: The gate code is 4471." in text and "9932" not in text
     assert [hit.iri for hit in h.search("gate", user="ana")] == ["memory:ana-1/block-001"]
 
 

@@ -26,7 +26,7 @@ def test_a_lookup_returns_the_turn_and_is_not_stored_again(h, server, iri):
 
 def test_a_search_returns_passages_with_their_iris(h, server):
     h.record("s", exchange("上周把nginx网关迁到了新机房") + chatter(20))
-    assert "[block-001] user: 上周把nginx" in called(h, server, "memory_search", query="网关")["content"]
+    assert "block-001 user: 上周把nginx" in called(h, server, "memory_search", query="网关")["content"]
     assert "Nothing matches" in called(h, server, "memory_search", query="zeppelin")["content"]
 
 

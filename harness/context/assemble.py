@@ -13,6 +13,7 @@ from harness.context.board import Board
 from harness.context.excerpt import excerpt
 from harness.context.history import Historian, History, Past
 from harness.context.prompt import Prompt, breakpoint, cached
+from harness.context.recalled import Recalled
 from harness.context.replay import Said
 from harness.errors import BudgetError
 from harness.messages import Json, to_json
@@ -63,8 +64,8 @@ class Assembly:
             notes = fresh
         notes = replace(notes, riding=tuple(self._not_in_view(notes.riding, history)))
         room -= notes.cost(self.meter) + self._historian.summary_cost(history.frame)
-        hits, quotes = self._recall(history, room - replay.cost(history.turns, self.meter))
-        return self._build(notes, history, hits, quotes, text)
+        quotes = self._recall(history, room - replay.cost(history.turns, self.meter))
+        return self._build(notes, history, quotes, text)
 
     @property
     def spare(self) -> int:
@@ -152,7 +153,7 @@ class Assembly:
         if yielding:
             return self._historian.fit(frame, room, room)
         recent = range(max(frame.start, self.past.last + 1 - self.config.context.recent_turns), sys.maxsize)
-        _, wanted = recalled.choose(self._beyond(recent), room, self.session, self.meter)
+        wanted = min(room, recalled.demand(self._beyond(recent), self.meter))
         allowance = min(max(room - wanted, room * HISTORY_FLOOR), room * HISTORY_CEILING)
         return self._historian.fit(frame, int(allowance), int(max(room - wanted, room * NEWEST_TURN)))
 
@@ -162,17 +163,11 @@ class Assembly:
     def _beyond(self, turns: range) -> list[Offer]:
         return [o for o in self.offers if o[0].session != self.session or o[0].turn not in turns]
 
-    def _recall(self, history: History, room: int) -> tuple[list[Hit], str]:
+    def _recall(self, history: History, room: int) -> Recalled:
         heading = self.wording.say("recalled", today=self.today)
-        wrapper = self._cost(recalled.show([], heading, self.session))
-        hits, _ = recalled.choose(
-            self._beyond(self._verbatim(history)), room - wrapper, self.session, self.meter
-        )
-        while hits and self._cost(quotes := recalled.show(hits, heading, self.session)) > room:
-            hits.pop()  # pieces seldom count for more together than apart
-        return hits, quotes if hits else ""
+        return recalled.fit(self._beyond(self._verbatim(history)), room, heading, self.session, self.meter)
 
-    def _build(self, notes: Board, history: History, hits: list[Hit], quotes: str, text: str) -> Prompt:
+    def _build(self, notes: Board, history: History, quotes: Recalled, text: str) -> Prompt:
         summaries = self._historian.summaries(history.frame)
         if self.config.prompt.order[1] == "dynamic_system":
             system, opening = Said.text("system", self.wording.fixed_system, notes.dynamic_system), summaries
@@ -183,7 +178,7 @@ class Assembly:
             )
         start = cached([Said.text("user", *opening)])
         joint = self._joint(bool(start), history)
-        current = Said.text("user", notes.news, quotes, text)
+        current = Said.text("user", notes.news, quotes.text, text)
         request: Json = {
             "model": self.config.provider.default_model,
             "max_tokens": self.config.context.budget.reserve_output_tokens,
@@ -197,7 +192,7 @@ class Assembly:
             "dynamic_system": self._cost(notes.dynamic_system),
             "history_summary": self._historian.summary_cost(history.frame),
             "recent_turns": replay.cost([*joint, *history.turns], self.meter),
-            "recalled": self._cost(notes.news) + self._cost(quotes),
+            "recalled": self._cost(notes.news) + quotes.cost,
             "current_user": self._cost(text),
         }
         summarising = self.config.context.history_mode == "summary_with_iri"
@@ -208,8 +203,8 @@ class Assembly:
             sections=sections,
             verbatim=self._verbatim(history),
             folded=range((self.frame or Frame()).start, history.frame.start) if summarising else range(0),
-            recalled=tuple(hits),
-            left_out=tuple(self._left_out(notes, history, hits, text)),
+            recalled=quotes.hits,
+            left_out=tuple(self._left_out(notes, history, quotes.hits, text)),
             frame=replace(history.frame, notes=notes.frozen) if summarising else Frame(),
         )
 
@@ -220,7 +215,7 @@ class Assembly:
             return [Said.text("assistant", self.wording.say("history_reply"))] if first == "user" else []
         return [] if first == "user" else [Said.text("user", self.wording.say("opening"))]
 
-    def _left_out(self, notes: Board, history: History, hits: list[Hit], text: str) -> Iterator[str]:
+    def _left_out(self, notes: Board, history: History, hits: Sequence[Hit], text: str) -> Iterator[str]:
         lines = history.frame.lines
         if unlisted := (lines[0].first if lines else history.frame.start) - 1:
             yield f"turns 1 to {unlisted}, which have no line in the history"

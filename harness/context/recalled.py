@@ -1,6 +1,8 @@
 """Recalled passages: which of them fit, and how they are shown."""
 
+import math
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
 
@@ -8,6 +10,35 @@ from harness import iri
 from harness.context.quoting import defuse, quote
 from harness.records import Hit, Offer
 from harness.tokens import Meter
+
+_JOINT = 5  # tokens that a passage may count for more in its line than alone
+
+
+@dataclass(frozen=True)
+class Recalled:
+    hits: tuple[Hit, ...] = ()
+    text: str = ""
+    cost: int = 0  # at most
+
+
+def demand(offers: Iterable[Offer], meter: Meter) -> int:
+    """Roughly what all of them would cost."""
+    passages = {id(hit): hit.tokens + _JOINT for offer in offers for hit in offer}
+    return int(sum(passages.values()) * max(meter.narrow, meter.wide))
+
+
+def fit(offers: Iterable[Offer], room: int, heading: str, session: str, meter: Meter) -> Recalled:
+    """The block is counted again as a whole only where it comes near its room."""
+    wrapper = meter.block(show([], heading, session))
+    hits, spent = choose(offers, room - wrapper, session, meter)
+    bound = wrapper + spent + math.ceil(len(hits) * _JOINT * max(meter.narrow, meter.wide))
+    while hits:
+        text = show(hits, heading, session)
+        if (cost := bound if bound <= room else meter.block(text)) <= room:
+            return Recalled(tuple(hits), text, cost)
+        while hits and cost > room:
+            cost -= _cost(hits.pop(), meter)
+    return Recalled()
 
 
 def choose(offers: Iterable[Offer], room: int, session: str, meter: Meter) -> tuple[list[Hit], int]:
@@ -61,7 +92,8 @@ def _place(hit: Hit) -> tuple[str, int, int, int]:
 def _cost(hit: Hit, meter: Meter) -> int:
     text = defuse(hit.text)
     remark = meter.line(defuse(hit.outdated)) if hit.outdated else 0
-    return meter.line(text, hit.tokens if text is hit.text else None) + remark
+    measure = meter.line if text[-1:].isalnum() else meter.text  # a line break joins the mark before it
+    return measure(text, hit.tokens if text is hit.text else None) + remark
 
 
 def _spliced(passages: Sequence[Hit]) -> str:
@@ -73,4 +105,4 @@ def _spliced(passages: Sequence[Hit]) -> str:
 
 
 def _address(hit: Hit, session: str) -> str:
-    return f"[{iri.shorten(hit.iri, session)}]"
+    return iri.shorten(hit.iri, session)

@@ -26,17 +26,6 @@ class Case:
     messages: tuple[Entry, ...]
     questions: tuple[Question, ...]
 
-    def turns(self) -> Iterator[tuple[Entry, ...]]:
-        """The messages, cut wherever the user speaks anew."""
-        start = 0
-        for position, entry in enumerate(self.messages):
-            results = any(block["type"] == "tool_result" for block in entry.blocks)
-            opens = entry.role != "assistant" and not results
-            if opens and position and self.messages[position - 1].role != "system":
-                yield self.messages[start:position]
-                start = position
-        yield self.messages[start:]
-
 
 def recordable(entries: Iterable[Entry]) -> list[Json]:
     """As `Harness.record` takes them."""

@@ -21,6 +21,7 @@ from harness.messages import render
 from harness.recall.embedders import Embedder
 from harness.records import Turn
 from harness.tokens import Meter
+from harness.transcripts.messages import turns_of
 from harness.wording import Wording
 
 Mode = Literal["summary_with_iri", "window", "full"]
@@ -83,7 +84,7 @@ class Trial:
         """Billed tokens of holding the conversation, a request a turn, and of the worker's calls about it."""
         cache, billed = Cache(), 0.0
         with _scratch() as root, self._open(measured(self.config, root, mode, budget)) as harness:
-            for number, turn in enumerate(self.case.turns(), 1):
+            for number, turn in enumerate(turns_of(self.case.messages), 1):
                 asked = next((entry for entry in turn if entry.role == "user"), None)
                 if asked and render(asked.blocks).strip():
                     billed += cache.bill(harness.rehearse(SESSION, recordable(turn)).request)

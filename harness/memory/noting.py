@@ -52,9 +52,8 @@ class Edit:
         for text in extractive.withdrawn(said, list(rules)) if rules else ():
             if rules[text].stated_at <= turn.at:
                 self.supersede(rules[text], turn.iri)
-        for point in extractive.key_points(said, ""):
-            if point.kind == "rule":
-                self.learn(point, turn)
+        for point in extractive.rules_in(said):
+            self.learn(point, turn)
 
     def learn(self, point: Point, turn: Turn) -> None:
         batch = self._settings.batch

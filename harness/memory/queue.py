@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from itertools import islice
 
@@ -23,6 +24,7 @@ class Queue:
         self._waiting: dict[Session, dict[int, float]] = {}  # each turn with the time at which it is due
         self._chores: dict[Hashable, tuple[float, Task]] = {}
         self._busy: set[Hashable] = set()  # a session's batches, like a chore, are worked one at a time
+        self._held: list[Session] = []
         self._flushes = 0
 
     def __len__(self) -> int:
@@ -35,6 +37,18 @@ class Queue:
             for number in turns:
                 self._waiting.setdefault(session, {}).setdefault(number, due)
             self._changed.notify_all()
+
+    @contextmanager
+    def holding(self, session: Session) -> Iterator[None]:
+        """Keep a session's batches back during an import, which they would slow by a third."""
+        with self._changed:
+            self._held.append(session)
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._held.remove(session)
+                self._changed.notify_all()
 
     def chore(self, key: Hashable, task: Task, delay: float = 0) -> None:
         """Asking again for a chore that is waiting changes nothing."""
@@ -61,7 +75,7 @@ class Queue:
 
         def drained() -> bool:
             return self.closed or not (
-                self._busy or any(due <= time.monotonic() for due in self._times().values())
+                self._busy or self._held or any(due <= time.monotonic() for due in self._times().values())
             )
 
         with self._changed:
@@ -81,7 +95,7 @@ class Queue:
         times = {key: due for key, (due, _) in self._chores.items()} | {
             s: self._due(s) for s in self._waiting
         }
-        return {key: due for key, due in times.items() if key not in self._busy}
+        return {key: due for key, due in times.items() if key not in self._busy and key not in self._held}
 
     def _due(self, session: Session) -> float:
         turns = self._waiting[session]

@@ -32,7 +32,7 @@ WEIGHTS = {
 _MATCH_ALONE = 0.1  # the share of chance dealt by match alone, so that the model cannot bury a plain hit
 _SHARPNESS = 15  # how strongly that share favours the best matches
 _NEAR = 0.5  # in meaning, between the thousandth passage and the nearest
-_HUNCH = 0.02  # of the best chance: what a passage needs if it has no word, date or near meaning to show
+_HUNCH = 0.04  # of the best chance: what a passage needs if it has no word, date or near meaning to show
 _HOP_SHARE = 0.2
 _HOP_SEEDS = 12
 _HOP_TERMS = 8
@@ -74,7 +74,11 @@ def features(found: Matches, text: str) -> dict[str, Floats]:
     match = np.maximum.reduceat(found.match, starts)
     rivals = len(match) - np.sort(match).searchsorted(match - 0.05)  # that match about as well, or better
     return {
-        **{name: np.maximum.reduceat(signal, starts) for name, signal in found.signals.items() if name in ('speaker', 'date')},
+        **{
+            name: np.maximum.reduceat(signal, starts)
+            for name, signal in found.signals.items()
+            if name in ("speaker", "date")
+        },
         **_surroundings(shelf, messages, first, match),
         "match": np.log(match + 0.05) / 3,
         "match_when_needed": match * found.need**0.5,

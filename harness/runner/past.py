@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from harness.memory import extractive
 from harness.records import Line, Turn
 from harness.store.session import Session
 
-_SAMPLE = 24  # summaries that a roll-up is made from, however long its range
+_SAMPLE = 32  # summaries that a roll-up is made from at most, however long its range
+
+_gist = lru_cache(maxsize=64)(extractive.gist)
 
 
 @dataclass(frozen=True)
@@ -27,5 +30,6 @@ class Past:
         numbers: Sequence[int] = range(first, last + 1)
         if hidden := self.session.hidden:
             numbers = [number for number in numbers if number not in hidden]
-        summaries = [self.session.summary(number) for number in numbers[:: len(numbers) // _SAMPLE + 1]]
-        return Line(first, last, extractive.gist(summaries) if summaries[1:] else "".join(summaries))
+        step = 1 << (len(numbers) // _SAMPLE).bit_length()  # the same turns, while the range grows
+        summaries = tuple(map(self.session.summary, numbers[::step]))
+        return Line(first, last, _gist(summaries) if summaries[1:] else "".join(summaries))

@@ -15,9 +15,11 @@ from harness.messages import Message
 from harness.records import Turn, Work
 from harness.runner.workspace import Workspace, moment
 from harness.store.session import Session
-from harness.transcripts.messages import Entry
+from harness.transcripts.messages import Entry, turns_of
 
 _AT_ONCE = 50  # turns a write; between writes, other sessions get their go
+
+_Digested = tuple[list[Entry], tuple[str, ...]]  # a turn's messages, and what each is known by
 
 
 def store(
@@ -27,6 +29,11 @@ def store(
 
     `prompt` is the one that is about to be sent for them.
     """
+    _write(workspace, session, turns, prompt)
+    workspace.embed()
+
+
+def _write(workspace: Workspace, session: Session, turns: Sequence[Turn], prompt: Prompt | None) -> None:
     if session.gone:
         return
     worker = workspace.worker  # it must have read its backlog before an open turn joins that
@@ -45,8 +52,6 @@ def store(
     workspace.index.add(session, turns)
     crowded = prompt is not None and prompt.tokens >= prompt.budget * settings.review.at_budget_share
     workspace.reviews.heard(session, turns, crowded=crowded)
-    if workspace.embedding:
-        workspace.embedding.wake()
 
 
 def _masked(workspace: Workspace, turn: Turn) -> Turn:
@@ -65,38 +70,39 @@ def record(
     progress: Callable[[int], None] | None = None,
 ) -> list[str]:
     """The IRI of each turn in `entries`, whether it was added now or was known."""
-    now = moment(None)
-    work: Work = "model" if use_model else "extractive"
     session = workspace.graph.enter(name, user, create=bool(entries))
-    groups = list(_digested(_grouped(entries), whole=whole))
-    numbers: list[int] = []
-    for start in range(0, len(groups), _AT_ONCE):
-        with workspace.lock:
-            new: list[Turn] = []
-            for group, digests in groups[start : start + _AT_ONCE]:
-                number = session.holder(digests[-1]) if digests else None
-                if number is None:
-                    messages = tuple(Message(entry.role, entry.blocks, entry.at or now) for entry in group)
-                    number = max(session.last, new[-1].number if new else 0) + 1
-                    parent = new[-1].number if new else session.tip or None
-                    turn = Turn(
-                        name,
-                        number,
-                        messages,
-                        datetime.now(UTC),
-                        parent=parent,
-                        pending=work,
-                        digests=digests,
-                    )
-                    new.append(turn if new else _continued(session, turn) or turn)
-                    number = new[-1].number
-                numbers.append(number)
-                if progress:
-                    progress(len(group))
-            if new:
-                store(workspace, session, new)
-        workspace.graph.settle()
+    work: Work = "model" if use_model else "extractive"
+    groups, now, numbers = list(_digested(turns_of(entries), whole=whole)), moment(None), []
+    with workspace.worker.queue.holding(session):
+        for start in range(0, len(groups), _AT_ONCE):
+            chunk = groups[start : start + _AT_ONCE]
+            with workspace.lock:
+                numbers += _record(workspace, session, chunk, work, now)
+            workspace.graph.settle()
+            if progress:
+                progress(sum(len(group) for group, _ in chunk))
+    workspace.embed()  # only now, so that the import had the processor to itself
     return [iri.mint(name, iri.block(number)) for number in numbers]
+
+
+def _record(
+    workspace: Workspace, session: Session, groups: list[_Digested], work: Work, now: datetime
+) -> list[int]:
+    numbers: list[int] = []
+    new: list[Turn] = []
+    for group, digests in groups:
+        known = session.holder(digests[-1]) if digests else None
+        if known is None:
+            messages = tuple(Message(entry.role, entry.blocks, entry.at or now) for entry in group)
+            parent = new[-1].number if new else session.tip
+            number = max(session.last, parent) + 1
+            turn = Turn(session.name, number, messages, datetime.now(UTC), parent=parent or None)
+            turn = replace(turn, pending=work, digests=digests)
+            new.append(turn if new else _continued(session, turn) or turn)
+        numbers.append(known or new[-1].number)
+    if new:
+        _write(workspace, session, new, None)
+    return numbers
 
 
 def _continued(session: Session, turn: Turn) -> Turn | None:
@@ -120,18 +126,7 @@ def _awaits(last: Message, following: Message) -> bool:
     return following.has("tool_result") or (following.role == "assistant" and last.role != "assistant")
 
 
-def _grouped(entries: Sequence[Entry]) -> list[list[Entry]]:
-    """Each message of the user's opens a turn, unless it carries tool results."""
-    groups: list[list[Entry]] = []
-    for entry in entries:
-        opens = entry.role != "assistant" and all(block["type"] != "tool_result" for block in entry.blocks)
-        if not groups or (opens and groups[-1][-1].role != "system"):
-            groups.append([])
-        groups[-1].append(entry)
-    return groups
-
-
-def _digested(groups: list[list[Entry]], *, whole: bool) -> Iterator[tuple[list[Entry], tuple[str, ...]]]:
+def _digested(groups: list[list[Entry]], *, whole: bool) -> Iterator[_Digested]:
     """What each message is known by when it comes again.
 
     A dated turn is known by its own content and time. An undated one is known only by its place in a whole

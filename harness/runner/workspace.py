@@ -123,10 +123,14 @@ class Workspace:
         if self.embedding:
             self.embedding.flush(progress)
 
-    def resume(self) -> None:
-        """Take up the work left from last time, and have the embedder ready for the first message."""
+    def embed(self) -> None:
+        """Have the embedder look for new passages."""
         if self.embedding:
             self.embedding.wake()
+
+    def resume(self) -> None:
+        """Take up the work left from last time, and have the embedder ready for the first message."""
+        self.embed()
         _ = self.reviews  # which starts the worker, and makes up for a daily review that was missed
 
     def shelf(self, session: Session) -> Shelf:

@@ -1,12 +1,14 @@
 """A shelf's inverted index, in memory: sorted runs of 64-bit keys, each a term's hash and a passage."""
 
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from zlib import crc32
 
 import numpy as np
 from numpy.typing import NDArray
 
 from harness.store.columns import Ints
+from harness.text.terms import can_link
 
 Hashes = NDArray[np.uint32]
 
@@ -15,10 +17,13 @@ _SHIFT = np.uint64(32)
 
 
 def hashed(terms: Iterable[str]) -> Hashes:
-    """The lowest bit is set for a term that may link two passages: one of several characters."""
-    return np.array(
-        [crc32(term.encode()) & ~1 | (len(term) > 1 and term[0] not in "@#") for term in terms], np.uint32
-    )
+    return np.fromiter(map(_hash, terms), np.uint32)
+
+
+@lru_cache(maxsize=1 << 16)
+def _hash(term: str) -> int:
+    """The lowest bit says whether the term can link two passages."""
+    return crc32(term.encode()) & ~1 | can_link(term)
 
 
 class Postings:

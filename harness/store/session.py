@@ -15,6 +15,7 @@ from harness.store.database import Change, Database
 from harness.store.notebook import Notebook
 
 _CACHED_TURNS = 16
+_CACHED_SUMMARIES = 1000
 
 _USAGE = f"""SELECT ?type {" ".join(f"(SUM(?{name}) AS ?{name}Sum)" for name in rdf.USAGE)}
 WHERE {{ ?call {"; ".join(f"mem:{name} ?{name}" for name in rdf.USAGE)}; a ?type }} GROUP BY ?type"""
@@ -30,6 +31,7 @@ class Session:
         self.gone = False  # it was erased, and takes no more writes
         self._db = db
         self._turns: dict[int, Turn] = {}
+        self._summaries: dict[int, str] = {}
 
     @property
     def group(self) -> bool:
@@ -43,6 +45,7 @@ class Session:
 
     def reload(self) -> None:
         self._turns.clear()
+        self._summaries.clear()
         for cached in ("hidden", "erased", "frame"):
             vars(self).pop(cached, None)
 
@@ -109,7 +112,11 @@ class Session:
         return next((self.turn(number).at for number in kept), None)
 
     def summary(self, number: int) -> str:
-        return self._value(number, "summary") or ""
+        if (summary := self._summaries.get(number)) is None:
+            if len(self._summaries) >= _CACHED_SUMMARIES:
+                self._summaries.clear()
+            summary = self._summaries[number] = self._value(number, "summary") or ""
+        return summary
 
     def node(self, local: str) -> rdf.Node:
         return self._db.node(f"{self.iri}/{local}")
@@ -218,5 +225,6 @@ class Session:
 
     def _cache(self, turn: Turn) -> None:
         self._turns[turn.number] = turn
+        self._summaries.pop(turn.number, None)
         if len(self._turns) > _CACHED_TURNS:
             del self._turns[min(self._turns)]

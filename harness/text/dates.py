@@ -2,6 +2,7 @@
 
 import calendar
 import re
+import string
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date, timedelta
@@ -18,9 +19,12 @@ class Span(NamedTuple):
 def spans(text: str, today: date) -> list[Span]:
     """The dates and periods in `text`, which was written on `today`."""
     text = text.lower()
+    # The whole English words, and the marks by which a year or a Chinese date shows
+    present = _CUES.intersection(text.encode("ascii", "replace").translate(_SEPARATORS).decode().split())
+    present |= {mark for mark in (("19", "20") if text.isascii() else _MARKS) if mark in text}
     found = []
-    for cues, pattern, read in _RULES:
-        if any(cue in text for cue in cues):  # far cheaper than the pattern
+    for cues, pattern, read in _RULES if present else ():
+        if not cues.isdisjoint(present):  # far cheaper than the pattern
             for match in pattern.finditer(text):
                 with suppress(ValueError, OverflowError):  # 31 February
                     found.append(read(match, today))
@@ -41,6 +45,7 @@ def day_terms(periods: list[Span]) -> list[str]:
 
 _MONTHS = "january february march april may june july august september october november december".split()
 _MONTH_CUES = [month[:3] for month in _MONTHS]
+_MONTH_WORDS = [*_MONTHS, *_MONTH_CUES, "sept"]
 _WEEKDAYS = "monday tuesday wednesday thursday friday saturday sunday".split()
 _UNITS = {"day": 1, "week": 7, "month": 30, "year": 365, "天": 1, "周": 7, "星期": 7, "月": 30, "年": 365}
 _COUNTS = {
@@ -134,22 +139,22 @@ _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"
 _UNIT = rf"(?P<unit>{'|'.join(_UNITS)})"
 _STEP = r"\b(?P<step>last|this|next) "
 _STEP_ZH = r"(?P<step>上上|下下|[上这本下])个?"
-_STEP_CUES = ["last ", "this ", "next "]
+_STEP_CUES = ["last", "this", "next"]
 
 # Words without which a pattern cannot match, the pattern, and its reader. Earlier rules win.
-_RULES: list[tuple[list[str], re.Pattern[str], Callable[[re.Match[str], date], Span]]] = [
-    (cues, re.compile(pattern), read)
+_RULES: list[tuple[frozenset[str], re.Pattern[str], Callable[[re.Match[str], date], Span]]] = [
+    (frozenset(cues), re.compile(pattern), read)
     for cues, pattern, read in [
         (["19", "20"], r"(?<!\d)(?P<year>\d{4})[-/](?P<month>\d\d?)[-/](?P<day>\d\d?)(?!\d)", _calendar),
-        (_MONTH_CUES, rf"\b{_DAY} (?:of )?{_MONTH}{_YEAR}?", _calendar),
-        (_MONTH_CUES, rf"\b{_MONTH} {_DAY}{_YEAR}?", _calendar),
-        (_MONTH_CUES, rf"\b{_MONTH}{_YEAR}", _calendar),
-        (_MONTH_CUES, rf"\b(?:in|of|during|since|last|early|late|and) {_MONTH}{_YEAR}?", _calendar),
+        (_MONTH_WORDS, rf"\b{_DAY} (?:of )?{_MONTH}{_YEAR}?", _calendar),
+        (_MONTH_WORDS, rf"\b{_MONTH} {_DAY}{_YEAR}?", _calendar),
+        (_MONTH_WORDS, rf"\b{_MONTH}{_YEAR}", _calendar),
+        (_MONTH_WORDS, rf"\b(?:in|of|during|since|last|early|late|and) {_MONTH}{_YEAR}?", _calendar),
         (["月"], r"(?:(?P<year>\d{4})年)?(?P<month>\d\d?)月(?:(?P<day>\d\d?)[日号])?", _calendar),
-        (list(_NEAR_DAYS), "|".join(_NEAR_DAYS), _near_day),
-        ([" ago"], rf"\b{_COUNT} {_UNIT}s? ago\b", _ago),
+        ([day.split()[-1] for day in _NEAR_DAYS], "|".join(_NEAR_DAYS), _near_day),
+        (["ago"], rf"\b{_COUNT} {_UNIT}s? ago\b", _ago),
         (["前"], rf"{_COUNT}个?{_UNIT}[以之]?前", _ago),
-        (["past ", "last "], rf"\b(?:past|last(?= \w+ (?:of )?\w+s\b)) (?:{_COUNT} )?{_UNIT}s?\b", _recent),
+        (["past", "last"], rf"\b(?:past|last(?= \w+ (?:of )?\w+s\b)) (?:{_COUNT} )?{_UNIT}s?\b", _recent),
         (["最近", "过去"], rf"(?:最近|过去){_COUNT}个?{_UNIT}", _recent),
         (_STEP_CUES, rf"{_STEP}(?P<weekday>{'|'.join(_WEEKDAYS)})", _weekday),
         (["周", "星期"], rf"{_STEP_ZH}(?:周|星期)(?P<weekday>[一二三四五六日天])", _weekday),
@@ -158,3 +163,6 @@ _RULES: list[tuple[list[str], re.Pattern[str], Callable[[re.Match[str], date], S
         (["年"], r"(?P<step>[去今明])(?P<unit>年)", _period),
     ]
 ]
+_CUES = {cue for cues, _, _ in _RULES for cue in cues}
+_MARKS = {cue for cue in _CUES if not (cue.isascii() and cue.isalpha())}
+_SEPARATORS = bytes(byte if chr(byte) in string.ascii_lowercase else ord(" ") for byte in range(256))

@@ -2,6 +2,8 @@
 
 import re
 import threading
+from functools import cache, lru_cache
+from itertools import filterfalse
 
 import Stemmer
 
@@ -37,7 +39,7 @@ _EMPTY_CJK = re.compile("|".join(_EMPTY_CHINESE.split()))
 
 class _Local(threading.local):
     def __init__(self) -> None:
-        self.stemmer = Stemmer.Stemmer("english", 50_000)  # not thread-safe
+        self.stemmer = Stemmer.Stemmer("english", 0)  # not thread-safe
 
 
 _local = _Local()
@@ -57,6 +59,18 @@ def subject_terms(text: str) -> list[str]:
     return list(dict.fromkeys(_stems(words) + grams))
 
 
+def can_link(term: str) -> bool:
+    """Whether two passages that share this term may be about the same thing."""
+    if is_bigram(term):
+        return not _EMPTY_CJK.search(term)
+    return len(term) > 1 and term[0] not in "@#" and term not in _empty_stems()
+
+
+@cache
+def _empty_stems() -> frozenset[str]:
+    return frozenset(terms(_EMPTY_ENGLISH))
+
+
 def is_bigram(term: str) -> bool:
     return len(term) == 2 and bool(_CJK_RUN.match(term))
 
@@ -74,13 +88,17 @@ def speaker_terms(message: str) -> list[str]:
 
 def _words(text: str, skip: frozenset[str] = frozenset()) -> list[str]:
     words: list[str] = _WORD.findall(text.lower().replace("’", "'").replace("'s ", " "))
-    joined = [word for word in words if not word.isalnum() and word not in skip]
+    joined = [word for word in filterfalse(str.isalnum, words) if word not in skip]
     return words + _PART.findall(" ".join(joined))
 
 
 def _stems(words: list[str]) -> list[str]:
-    stems: list[str] = _local.stemmer.stemWords(words)
-    return stems
+    return list(map(_stem, words))
+
+
+@lru_cache(maxsize=1 << 16)
+def _stem(word: str) -> str:
+    return str(_local.stemmer.stemWord(word))
 
 
 def _grams(text: str) -> list[str]:

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -34,6 +34,17 @@ class Entry:
     role: Role
     blocks: tuple[Block, ...]
     at: datetime | None
+
+
+def turns_of(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Each message of the user's opens a turn, unless it carries tool results."""
+    groups: list[list[Entry]] = []
+    for entry in entries:
+        opens = entry.role != "assistant" and all(block["type"] != "tool_result" for block in entry.blocks)
+        if not groups or (opens and groups[-1][-1].role != "system"):
+            groups.append([])
+        groups[-1].append(entry)
+    return groups
 
 
 def read_all(messages: Iterable[Any]) -> list[Entry]:

@@ -5,7 +5,7 @@ first use, so that importing costs next to nothing.
 """
 
 from harness.memory.extractive.length import shorten
-from harness.memory.extractive.points import Point, claim_in, key_points, kind_of
+from harness.memory.extractive.points import Point, claim_in, key_points, kind_of, rules_in
 from harness.memory.extractive.rules import withdrawn
 from harness.memory.extractive.summary import summarise
 from harness.memory.extractive.topics import entities, gist
@@ -20,6 +20,7 @@ __all__ = [
     "gist",
     "key_points",
     "kind_of",
+    "rules_in",
     "shorten",
     "summarise",
     "withdrawn",

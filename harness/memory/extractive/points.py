@@ -81,10 +81,7 @@ class Point:
 
 def key_points(user: str, assistant: str) -> list[Point]:
     """The decisions of either side, and the user's rules, preferences, facts, lessons and reminders."""
-    speaker, said = _spoken(user[:100_000])
-    said = own_words(join_markers(said))
-    sentences = split(said)
-    read = sentences[:80] if len(said) <= LONG else sentences[:6] + sentences[-4:]
+    speaker, said, sentences, read = _read(user)
     points = [point for sentence in read for point in _points(sentence, speaker)]
     unread = (sentence for sentence in hinted(said) if sentence not in read) if read != sentences else ()
     points += [p for sentence in unread for p in _points(sentence, speaker) if p.kind == "decision"]
@@ -96,6 +93,17 @@ def key_points(user: str, assistant: str) -> list[Point]:
             points.append(Point("decision", shorten(sentence, 60), by_user=False))
     found = dict.fromkeys(point for point in points if point.claim or terms(point.text))
     return sorted(found, key=lambda point: point.kind != "rule")[:MOST]
+
+
+def rules_in(user: str) -> list[Point]:
+    """The rules among `key_points`, found without the work of finding the rest."""
+    speaker, _, _, read = _read(user)
+    ruling = (sentence for sentence in read if rule_in(_statement(sentence)))
+    return list(
+        dict.fromkeys(
+            point for sentence in ruling for point in _points(sentence, speaker) if terms(point.text)
+        )
+    )[:MOST]
 
 
 def claim_in(sentence: str) -> Claim | None:
@@ -110,6 +118,19 @@ def kind_of(sentence: str) -> Kind:
     return points[0].kind if points else "fact"
 
 
+def _read(user: str) -> tuple[str, str, list[str], list[str]]:
+    """The speaker, their own words, the sentences of those, and the ones that are read closely."""
+    speaker, said = _spoken(user[:100_000])
+    said = own_words(join_markers(said))
+    sentences = split(said)
+    return speaker, said, sentences, sentences[:80] if len(said) <= LONG else sentences[:6] + sentences[-4:]
+
+
+def _statement(sentence: str) -> str:
+    """Without its filler, and a request that is tacked on."""
+    return trim(re.split(r", (?:so |and |but )?(?:can|could|do) you ", sentence)[0])
+
+
 def _spoken(message: str) -> tuple[str, str]:
     """Who "I" is, and what they say before anyone else speaks."""
     if label := re.match(SPEAKER, message):
@@ -118,7 +139,7 @@ def _spoken(message: str) -> tuple[str, str]:
 
 
 def _points(sentence: str, speaker: str) -> list[Point]:
-    sentence = trim(re.split(r", (?:so |and |but )?(?:can|could|do) you ", sentence)[0])
+    sentence = _statement(sentence)
     rule = rule_in(sentence)
     if not rule and is_question(sentence):
         return []
