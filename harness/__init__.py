@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from harness.api import Harness
     from harness.async_api import AsyncHarness
     from harness.context.prompt import Prompt
-    from harness.events import Done, Lookup, Text
+    from harness.events import Done, Lookup, Text, ToolCall
     from harness.records import Hit, Note, Turn, Usage
 
 __all__ = [
@@ -40,6 +40,7 @@ __all__ = [
     "QueryError",
     "StoreError",
     "Text",
+    "ToolCall",
     "Turn",
     "Usage",
 ]
@@ -49,7 +50,7 @@ _HOMES = {
     "api": ["Harness"],
     "async_api": ["AsyncHarness"],
     "context.prompt": ["Prompt"],
-    "events": ["Done", "Lookup", "Text"],
+    "events": ["Done", "Lookup", "Text", "ToolCall"],
     "records": ["Hit", "Note", "Turn", "Usage"],
 }
 

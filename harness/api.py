@@ -23,6 +23,7 @@ from harness.scope import Scope
 
 if TYPE_CHECKING:
     from harness.context.prompt import Prompt
+    from harness.media import Attachment
     from harness.recall.embedders import Embedder
     from harness.runner.forgetting import Erasure
     from harness.runner.importing import Imported
@@ -51,16 +52,35 @@ class Harness:
         """
         return cls(configuration.load(path, settings))
 
-    def ask(self, session: str, text: str, *, user: str | None = None, at: datetime | None = None) -> str:
-        """Take a turn and return the reply. `at` stands for now. If it fails, the text is still stored."""
-        return self._begin(session, text, user, at, lambda event: None).result().reply
+    def ask(
+        self,
+        session: str,
+        text: str,
+        *,
+        user: str | None = None,
+        at: datetime | None = None,
+        tools: Iterable[Callable[..., object]] = (),
+        attachments: Iterable[Attachment] = (),
+    ) -> str:
+        """Take a turn and return the reply. `at` stands for now. If it fails, the text is still stored.
+
+        `tools` are typed functions for the model to call. `attachments` are images, PDFs or text files.
+        """
+        return self._begin(session, lambda event: None, text, user, at, tools, attachments).result().reply
 
     def stream(
-        self, session: str, text: str, *, user: str | None = None, at: datetime | None = None
+        self,
+        session: str,
+        text: str,
+        *,
+        user: str | None = None,
+        at: datetime | None = None,
+        tools: Iterable[Callable[..., object]] = (),
+        attachments: Iterable[Attachment] = (),
     ) -> Generator[Event, None, None]:
-        """Take a turn, and yield `Text` and `Lookup` events and last `Done`. Closing it stops the reply."""
+        """Take a turn, and yield `Text`, `Lookup`, `ToolCall` and last `Done`. Closing it stops the reply."""
         events = SimpleQueue[Event | None]()
-        job = self._begin(session, text, user, at, events.put)
+        job = self._begin(session, events.put, text, user, at, tools, attachments)
         try:
             job.outcome.add_done_callback(lambda _: events.put(None))
             yield from iter(events.get, None)
@@ -255,9 +275,9 @@ class Harness:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _begin(
-        self, session: str, text: str, user: str | None, at: datetime | None, emit: Callable[[Event], None]
-    ) -> Job[Done]:
+    def _begin(self, session: str, emit: Callable[[Event], None], *asked: Any) -> Job[Done]:
+        from harness.runner.question import Question
         from harness.runner.turn import converse
 
-        return self._workspace.models.start(lambda: converse(self._workspace, session, text, user, at, emit))
+        question = Question.of(*asked)
+        return self._workspace.models.start(lambda: converse(self._workspace, session, question, emit))

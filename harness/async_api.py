@@ -3,13 +3,14 @@
 import asyncio
 import functools
 import os
-from collections.abc import AsyncGenerator, Callable, Coroutine, Mapping
+from collections.abc import AsyncGenerator, Callable, Coroutine, Iterable, Mapping
 from contextlib import aclosing, suppress
 from datetime import datetime
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from harness.api import Harness
 from harness.events import Done, Event
+from harness.media import Attachment
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -36,14 +37,30 @@ class AsyncHarness:
         return cls(Harness.open(path, **settings))
 
     async def ask(
-        self, session: str, text: str, *, user: str | None = None, at: datetime | None = None
+        self,
+        session: str,
+        text: str,
+        *,
+        user: str | None = None,
+        at: datetime | None = None,
+        tools: Iterable[Callable[..., object]] = (),
+        attachments: Iterable[Attachment] = (),
     ) -> str:
         """As `Harness.ask`. Cancelling it stops the reply, and keeps the text."""
-        async with aclosing(self.stream(session, text, user=user, at=at)) as events:
+        async with aclosing(
+            self.stream(session, text, user=user, at=at, tools=tools, attachments=attachments)
+        ) as events:
             return "".join([event.reply async for event in events if isinstance(event, Done)])
 
     async def stream(
-        self, session: str, text: str, *, user: str | None = None, at: datetime | None = None
+        self,
+        session: str,
+        text: str,
+        *,
+        user: str | None = None,
+        at: datetime | None = None,
+        tools: Iterable[Callable[..., object]] = (),
+        attachments: Iterable[Attachment] = (),
     ) -> AsyncGenerator[Event, None]:
         """As `Harness.stream`."""
         loop, events = asyncio.get_running_loop(), asyncio.Queue[Event | None]()
@@ -52,7 +69,7 @@ class AsyncHarness:
             with suppress(RuntimeError):  # the caller's loop has closed
                 loop.call_soon_threadsafe(events.put_nowait, event)
 
-        job = self.sync._begin(session, text, user, at, emit)
+        job = self.sync._begin(session, emit, text, user, at, tools, attachments, loop)
         job.outcome.add_done_callback(lambda _: emit(None))
         try:
             while event := await events.get():

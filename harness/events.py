@@ -1,4 +1,4 @@
-"""What `stream` yields: text as it arrives, the model's lookups, and last the finished turn."""
+"""What `stream` yields: text as it arrives, the model's lookups and calls, and last the finished turn."""
 
 from dataclasses import dataclass
 
@@ -21,6 +21,16 @@ class Lookup:
 
 
 @dataclass(frozen=True)
+class ToolCall:
+    """The model called one of the caller's tools, which has run."""
+
+    tool: str
+    input: Json
+    result: str
+    failed: bool
+
+
+@dataclass(frozen=True)
 class Done:
     iri: str
     reply: str
@@ -30,4 +40,4 @@ class Done:
     notice: str | None  # why the reply is cut short or missing, if it is
 
 
-Event = Text | Lookup | Done
+Event = Text | Lookup | ToolCall | Done

@@ -63,6 +63,7 @@ class Context:
     include_raw_on_demand: bool = True
     recent_turns: Count = 10
     max_lookup_rounds: Positive = 4
+    max_tool_rounds: Positive = 200
     budget: Budget = Budget()
 
 
@@ -152,6 +153,10 @@ class Prompt:
 @dataclass(frozen=True)
 class Proxy:
     max_message_tokens: Positive = 48000
+    anthropic_url: str = ""
+    openai_url: str = ""
+    token_env: str = "HARNESS_PROXY_TOKEN"
+    use_model: bool = False
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from harness.context.prompt import Prompt, breakpoint, cached
 from harness.context.recalled import Recalled
 from harness.context.replay import Said
 from harness.errors import BudgetError
-from harness.messages import Json, to_json
+from harness.messages import Block, Json, to_json
 from harness.records import Frame, Hit, Note, Offer
 from harness.tokens import Meter
 from harness.wording import Wording
@@ -46,6 +46,7 @@ class Assembly:
     pinned: str = ""
     notes: Sequence[Note] = ()
     offers: Sequence[Offer] = ()  # best first
+    attachments: Sequence[Block] = ()  # they go before the text, and are not cut here
     refreeze: bool = False  # the frozen notes are wrong now, or the cache is cold anyway
 
     def prompt(self, reserve: int = 0) -> Prompt:
@@ -76,7 +77,8 @@ class Assembly:
     @cached_property
     def _fixed(self) -> dict[str, int]:
         tools = self._cost(to_json(self.tools)) + self.meter.overhead if self.tools else 0
-        return {"tools": tools, "fixed_system": self._cost(self.wording.fixed_system)}
+        attached = {"attachments": self.meter.blocks(self.attachments)} if self.attachments else {}
+        return {"tools": tools, "fixed_system": self._cost(self.wording.fixed_system), **attached}
 
     @cached_property
     def _space(self) -> int:
@@ -178,14 +180,18 @@ class Assembly:
             )
         start = cached([Said.text("user", *opening)])
         joint = self._joint(bool(start), history)
-        current = Said.text("user", notes.news, quotes.text, text)
+        current = [
+            Said.text("user", notes.news, quotes.text),
+            Said("user", tuple(self.attachments)),
+            Said.text("user", text),
+        ]
         request: Json = {
             "model": self.config.provider.default_model,
             "max_tokens": self.config.context.budget.reserve_output_tokens,
             "stream": True,
             **({"tools": list(self.tools)} if self.tools else {}),
             **({"system": list(breakpoint(system.blocks))} if system.blocks else {}),
-            "messages": replay.merge([*start, *joint, *cached(history.turns), current]),
+            "messages": replay.merge([*start, *joint, *cached(history.turns), *current]),
         }
         sections = {
             **self._fixed,

@@ -47,7 +47,7 @@ def verbatim(turn: Turn, wording: Wording) -> list[Said]:
     calls: dict[str, str] = {}
     for position, message in enumerate(messages):
         if message.role == "user":
-            said.append(_answering(message, calls))
+            said.append(_answering(message, calls, seen=turn.stop_reason is not None))
         else:
             calls = _answered(turn, position, messages)
             said.append(_calling(message, dict(calls)))
@@ -90,7 +90,8 @@ def _calling(message: Message, calls: dict[str, str]) -> Said:
     return Said("assistant", tuple(blocks))
 
 
-def _answering(message: Message, calls: dict[str, str]) -> Said:
+def _answering(message: Message, calls: dict[str, str], *, seen: bool) -> Said:
+    """Images and PDFs stay if a model has `seen` them, and so they are known to be valid."""
     results: list[Block] = []
     rest: list[Block] = []
     for block in message.blocks:
@@ -98,6 +99,8 @@ def _answering(message: Message, calls: dict[str, str]) -> Said:
             results.append(
                 tool_result(calls.pop(block["tool_use_id"]), result_text(block), block.get("is_error"))
             )
+        elif seen and block["type"] in ("image", "document") and block["source"]["type"] == "base64":
+            rest.append(block)
         else:
             rest += _as_text(block)
     return Said("user", (*results, *rest))

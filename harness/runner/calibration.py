@@ -42,7 +42,7 @@ class Calibration:
 
     def learn(self, request: Json, counted: int) -> None:
         """`counted` is the provider's size of `request`, or 0 if it gave none."""
-        model, automatic = request["model"], self._settings.token_ratio == "auto"
+        automatic = self._settings.token_ratio == "auto"
         if counted > self._settings.max_input_tokens:
             log.warning(
                 "The provider counted %d tokens, over the budget of %d. %s",
@@ -50,8 +50,12 @@ class Calibration:
                 self._settings.max_input_tokens,
                 "Later requests allow for it." if automatic else "Raise context.budget.token_ratio.",
             )
-        if automatic and counted:
-            self._observe(model, list(_blocks(request)), counted)
+        self.observe(request, counted)
+
+    def observe(self, request: Json, counted: int) -> None:
+        """Like `learn`, for a request that has another budget."""
+        if self._settings.token_ratio == "auto" and counted:
+            self._observe(request["model"], list(_blocks(request)), counted)
 
     def shrink(self, request: Json, estimate: int, error: PromptTooLongError) -> None:
         """The provider's window is smaller than our budget, or it counts more than we thought, or both."""
@@ -90,7 +94,7 @@ def _padded(peak: float) -> float:
 
 
 def _blocks(request: Json) -> Iterator[Block]:
-    if "tools" in request:
+    if request.get("tools"):
         yield text_block(to_json(request["tools"]))
     for content in (request.get("system"), *(message["content"] for message in request["messages"])):
         yield from listed(content)

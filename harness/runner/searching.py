@@ -1,6 +1,7 @@
 """Search, for users and for the model: passages, notes, and the turns of a period."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from datetime import datetime, timedelta
 
 import numpy as np
@@ -71,11 +72,17 @@ def search(
 
 
 def from_inside(
-    workspace: Workspace, session: Session, text: str, within: Period, now: datetime, limit: int
+    workspace: Workspace,
+    session: Session,
+    text: str,
+    within: Period,
+    now: datetime,
+    limit: int,
+    held: AbstractContextManager[object] | None = None,
 ) -> list[Hit]:
-    """In all that `session` may recall."""
+    """In all that `session` may recall. `held` takes the lock, if it must also choose a branch."""
     query = embedded(workspace, query_text(mend(text)), now)
-    with workspace.lock:
+    with held or workspace.lock:
         return _search(workspace, [session], [session.notebook], query, None, None, within, limit)
 
 

@@ -1,24 +1,26 @@
 """The model's memory tools. They see what their session may see, and no more."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
 
 from harness import iri
+from harness.config import Config
 from harness.context import recalled
-from harness.context.assemble import Assembly
 from harness.context.excerpt import pages
 from harness.context.quoting import quote
 from harness.context.replay import tool_result
 from harness.errors import InputError, NotFoundError
-from harness.messages import Block, Json, mend, to_json
+from harness.messages import Block, Json, mend
 from harness.runner import reading, searching
 from harness.runner.calibration import CAUTIOUS
 from harness.runner.workspace import Workspace
 from harness.store.session import Session
-from harness.tokens import Meter, count
+from harness.tokens import Meter
 from harness.wording import Wording
 
-LOOKUP, SEARCH = "memory_lookup", "memory_search"
+NAMES = LOOKUP, SEARCH = "memory_lookup", "memory_search"
 PAGE_SHARE = 0.35  # of the budget that the fixed part leaves, so that two pages fit beside a question
 _SEARCH_HITS = 12
 
@@ -35,12 +37,10 @@ def definitions(wording: Wording) -> list[Json]:
     ]
 
 
-def page_size(assembly: Assembly) -> int:
-    """In tiktoken's tokens. A low ratio that was learnt is ignored, so that pages keep their numbers."""
-    automatic = assembly.config.context.budget.token_ratio == "auto"
-    ratio = max(assembly.meter.narrow, assembly.meter.wide, CAUTIOUS if automatic else 0)
-    fixed = count(assembly.wording.fixed_system) + count(to_json(assembly.tools))
-    return max(20, int((assembly.budget / ratio - fixed) * PAGE_SHARE))
+def page_size(config: Config, meter: Meter, budget: int, fixed: int = 0) -> int:
+    """In tiktoken's tokens, like `fixed`. A low learnt ratio is ignored, so pages keep their numbers."""
+    ratio = max(meter.narrow, meter.wide, CAUTIOUS if config.context.budget.token_ratio == "auto" else 0)
+    return max(20, int((budget / ratio - fixed) * PAGE_SHARE))
 
 
 @dataclass(frozen=True)
@@ -51,6 +51,7 @@ class Tools:
     now: datetime
     page: int  # the most that one result takes, in tiktoken's tokens
     looked_up: list[str]  # the IRIs that were read, which it adds to
+    held: Callable[[], AbstractContextManager[object]]  # the lock, with the asker's branch the current one
 
     def answer(self, call: Block) -> Block:
         """A call that cannot be answered gets an error that helps the model to try again."""
@@ -70,9 +71,13 @@ class Tools:
             )
         return tool_result(call["id"], text)
 
+    def refuse(self, call: Block) -> Block:
+        return tool_result(call["id"], self.workspace.wording.say("lookups_spent"), failed=True)
+
     def _lookup(self, target: str, page: object) -> str:
         address = iri.parse(target, within=self.session.name)
-        text = reading.lookup(self.workspace, address, self.session.scope, self.now)
+        with self.held():
+            text = reading.lookup(self.workspace, address, self.session.scope, self.now)
         if address.turn is None:
             text = text.replace(self.session.iri + "/", "")
         parts = pages(text, self.page)
@@ -85,7 +90,9 @@ class Tools:
 
     def _search(self, query: str, since: object, until: object) -> str:
         period = searching.period(since, until)
-        hits = searching.from_inside(self.workspace, self.session, query, period, self.now, _SEARCH_HITS)
+        hits = searching.from_inside(
+            self.workspace, self.session, query, period, self.now, _SEARCH_HITS, self.held()
+        )
         own = self.session.name, self.asking  # the question finds itself, which tells the model nothing
         others = ((hit,) for hit in hits if (hit.session, hit.turn) != own or hit.offset or hit.message)
         chosen, _ = recalled.choose(others, self.page, self.session.name, Meter())

@@ -1,20 +1,24 @@
-"""One turn: recall, assemble, record the question, call, follow lookups, record the answer."""
+"""One turn: recall, assemble, record the question, call, run tools and lookups, record the answer."""
 
 import asyncio
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
+from harness.context.assemble import Assembly
+from harness.context.replay import tool_result
 from harness.errors import PromptTooLongError
-from harness.events import Done, Event, Lookup, Text
-from harness.messages import THINKING, Block, Json, Message, text_block
+from harness.events import Done, Event, Lookup, Text, ToolCall
+from harness.messages import THINKING, Block, Json, Message, listed, text_block, to_json
 from harness.providers.reply import Reply
 from harness.records import Status, Turn, Usage, Work
 from harness.runner import prompting, recording
+from harness.runner.question import Question
 from harness.runner.rounds import Rounds
-from harness.runner.tools import Tools, page_size
+from harness.runner.tools import NAMES, Tools, page_size
 from harness.runner.workspace import Workspace, moment
+from harness.tokens import count
 
 SHRINKS = 3  # times that a request is made smaller after "prompt is too long"
 
@@ -22,7 +26,7 @@ _NOTICES = {
     "max_tokens": "The reply was cut off at {limit} tokens. Raise context.budget.reserve_output_tokens.",
     "model_context_window_exceeded": "The reply was cut off: the model's window is full. Lower the budget.",
     "refusal": "The model declined to go on.",
-    "tool_use": "The model was still calling tools at the end of context.max_lookup_rounds.",
+    "tool_use": "The model was still calling tools after context.max_lookup_rounds or max_tool_rounds.",
     "schema_enforcement_failed": "The model's tool call was malformed, and was not run.",
 }
 
@@ -30,16 +34,10 @@ log = logging.getLogger("harness")
 
 
 async def converse(
-    workspace: Workspace,
-    name: str,
-    text: str,
-    user: str | None,
-    at: datetime | None,
-    emit: Callable[[Event], None],
+    workspace: Workspace, name: str, question: Question, emit: Callable[[Event], None]
 ) -> Done:
-    text = prompting.checked(text)
     async with workspace.models.floor(name):
-        exchange = Exchange(workspace, name, text, user, at, emit)
+        exchange = Exchange(workspace, name, question, emit)
         try:
             await exchange.run()
         except BaseException:
@@ -52,71 +50,64 @@ async def converse(
 
 class Exchange:
     def __init__(
-        self,
-        workspace: Workspace,
-        name: str,
-        text: str,
-        user: str | None,
-        at: datetime | None,
-        emit: Callable[[Event], None],
+        self, workspace: Workspace, name: str, question: Question, emit: Callable[[Event], None]
     ) -> None:
         self._workspace = workspace
-        self._at, self._now = at, moment(at)
-        self._text = text
+        self._question, self._now = question, moment(question.at)
         self._emit = emit
-        self._session = workspace.graph.enter(name, user, create=True)
+        self._session = workspace.graph.enter(name, question.user, create=True)
         self._turn: Turn | None = None
         self._replies: list[Reply] = []
         self._looked_up: list[str] = []
         self._spoken: list[str] = []
         self._apart = False
+        # Lookups are not stored: their text is in the graph already, and must not be learnt twice.
+        self._calls: list[Block] = []  # to the caller's tools since the last save, and their results
+        self._results: list[Block] = []
+        self._saved = 0, 0  # how many replies, and pieces of text
 
     async def run(self) -> None:
-        workspace, session, most = (
-            self._workspace,
-            self._session,
-            self._workspace.config.context.max_lookup_rounds,
-        )
-        query = await asyncio.to_thread(prompting.query, workspace, session, self._text, self._now)
+        workspace, session, question = self._workspace, self._session, self._question
+        query = await asyncio.to_thread(prompting.query, workspace, session, question.text, self._now)
         with workspace.lock:
-            assembly = prompting.gather(workspace, session, self._text, query)
-            rounds = Rounds(assembly)
-            self._turn = self._question()
+            rounds = Rounds(prompting.gather(workspace, session, question.text, query), question)
+            self._turn = self._opened()
             recording.store(workspace, session, [self._turn], rounds.prompt)
-        tools = Tools(workspace, session, self._turn.number, self._now, page_size(assembly), self._looked_up)
-        for lookups in range(most + 1):
-            reply = await self._call(rounds, last=lookups == most)
+        memory, settings = self._memory(rounds.assembly, self._turn.number), workspace.config.context
+        most, lookups = settings.max_tool_rounds if question.functions else settings.max_lookup_rounds, 0
+        for done in range(most + 1):
+            reply = await self._call(rounds, last=done == most)
             calls = [block for block in reply.blocks if block["type"] == "tool_use"]
+            sound = reply.stop_reason in ("tool_use", "end_turn")
             if (
-                not calls
-                or not assembly.tools
-                or lookups == most
-                or reply.stop_reason not in ("tool_use", "end_turn")
+                not (calls and sound and rounds.assembly.tools)
+                or done == most
+                or lookups > 2 * settings.max_lookup_rounds
             ):
                 return
-            results = [await asyncio.to_thread(tools.answer, call) for call in calls]
-            for call, result in zip(calls, results, strict=True):
-                self._emit(Lookup(call["name"], call["input"], "is_error" in result))
+            look_up = memory.answer if lookups < settings.max_lookup_rounds else memory.refuse
+            results = [await self._answer(call, look_up) for call in calls]
+            lookups = 0 if self._calls else lookups + 1  # rounds in a row
+            if self._calls:
+                await asyncio.to_thread(self.save, "open")
             with workspace.lock:
                 rounds.add(reply.blocks, results)
 
     def save(self, status: Status) -> None:
-        """The lookups are not stored: their text is in the graph already, and must not be learnt twice."""
-        blocks: list[Block] = [b for reply in self._replies for b in reply.blocks if b["type"] in THINKING]
-        blocks += [text_block("".join(self._spoken))] if self._spoken else []
-        answer = [Message("assistant", tuple(blocks), moment(self._at))] if blocks else []
-        last = self._replies[-1] if self._replies else Reply()
         with self._workspace.lock:
-            question = self._turn or self._question()
+            turn, last = self._turn or self._opened(), self._replies[-1] if self._replies else Reply()
+            if turn.status != "open":  # a round's save that its cancellation has overtaken
+                return
             self._turn = replace(
-                question,
-                messages=(*question.messages, *answer),
+                turn,
+                messages=(*turn.messages, *self._unsaved()),
                 status=status,
                 model=last.model,
                 usage=sum((reply.usage for reply in self._replies), Usage()),
                 stop_reason=last.stop_reason,
                 looked_up=tuple(dict.fromkeys(self._looked_up)),
             )
+            self._calls, self._results, self._saved = [], [], (len(self._replies), len(self._spoken))
             recording.store(self._workspace, self._session, [self._turn])
 
     def done(self) -> Done:
@@ -132,12 +123,45 @@ class Exchange:
         sizes = tuple(reply.usage.prompt_tokens for reply in self._replies)
         return Done(self._turn.iri, reply, self._turn.usage, sizes, stop, notice)
 
-    def _question(self) -> Turn:
-        message = Message("user", (text_block(self._text),), self._now)
+    def _opened(self) -> Turn:
+        message = Message("user", (*self._question.attachments, text_block(self._question.text)), self._now)
         work: Work = "model" if self._workspace.config.memory.batch.use_model else "extractive"
         session = self._session
         number, parent = session.last + 1, session.tip or None
         return Turn(session.name, number, (message,), datetime.now(UTC), "open", parent, pending=work)
+
+    def _unsaved(self) -> Iterator[Message]:
+        (replies, pieces), now = self._saved, moment(self._question.at)
+        text = "".join(self._spoken[pieces:]).removeprefix("\n\n" if pieces else "")
+        thoughts = [b for reply in self._replies[replies:] for b in reply.blocks if b["type"] in THINKING]
+        if said := (*thoughts, *listed(text), *self._calls):
+            yield Message("assistant", said, now)
+        if self._results:
+            yield Message("user", tuple(self._results), now)
+
+    def _memory(self, assembly: Assembly, number: int) -> Tools:
+        workspace, fixed = (
+            self._workspace,
+            count(assembly.wording.fixed_system) + count(to_json(assembly.tools)),
+        )
+        page = page_size(workspace.config, assembly.meter, assembly.budget, fixed)
+        return Tools(
+            workspace, self._session, number, self._now, page, self._looked_up, lambda: workspace.lock
+        )
+
+    async def _answer(self, call: Block, look_up: Callable[[Block], Block]) -> Block:
+        name, functions = call["name"], self._question.functions
+        if name in functions:
+            self._calls.append(call)
+            text, failed = await self._question.call(call)
+            self._results.append(result := tool_result(call["id"], text, failed))
+            self._emit(ToolCall(name, call["input"], text, failed))
+        elif functions and name not in NAMES:
+            result = tool_result(call["id"], f"There is no {name}. Use one of {', '.join(functions)}.", True)
+        else:
+            result = await asyncio.to_thread(look_up, call)
+            self._emit(Lookup(name, call["input"], "is_error" in result))
+        return result
 
     async def _call(self, rounds: Rounds, *, last: bool) -> Reply:
         models = self._workspace.models
@@ -157,7 +181,7 @@ class Exchange:
         return reply
 
     def _speak(self, text: str) -> None:
-        """What the model says before and after a lookup are paragraphs of one reply."""
+        """What the model says before and after a tool round are paragraphs of one reply."""
         text, self._apart = "\n\n" + text if self._apart else text, False
         self._spoken.append(text)
         self._emit(Text(text))
