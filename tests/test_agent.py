@@ -3,6 +3,7 @@
 import asyncio
 import io
 import re
+from itertools import pairwise
 
 import pytest
 from PIL import Image
@@ -71,7 +72,7 @@ def test_eighty_rounds_keep_the_request_and_every_result(opened, server, provide
     assert h.ask("s", "Tally order 5512.", tools=[read]) == "All read."
     texts = [request_text(seen.body) for seen in server.seen]
     assert all("Tally order 5512." in each for each in texts) and read(1) in texts[-1]
-    assert sum(not after.startswith(before) for before, after in zip(texts, texts[1:], strict=False)) <= 8
+    assert sum(not after.startswith(before) for before, after in pairwise(texts)) <= 8
     stubs = re.findall(r"\[block-013/result-(\d+)\] read\((\d+)\)", "".join(texts))
     assert ("1", "1") in stubs and all(number == page for number, page in stubs)
     valid(server, 8000)

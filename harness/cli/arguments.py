@@ -99,6 +99,12 @@ def parser() -> ArgumentParser:
     several("--model", help="also put the questions to this model; repeatable")
     measure.add_argument("--ask", action="store_true", help="also put the questions to the configured model")
 
+    serve = command("serve", "serve:serve", "run the proxy for the two APIs", user=False, json=False)
+    serve.add_argument(
+        "--host", default="127.0.0.1", help="any but loopback needs a token (default: %(default)s)"
+    )
+    serve.add_argument("--port", type=int, default=8765, help="0 takes a free one (default: %(default)s)")
+
     init = command("init", "setup:init", "write a config.toml", user=False, json=False)
     init.add_argument("--base-url", metavar="URL", help="such as http://localhost:8080")
     init.add_argument("--model", help="the model to talk to")

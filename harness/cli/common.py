@@ -31,12 +31,14 @@ class _Warnings(logging.Handler):
         print(f"harness: {self.format(record)}", file=sys.stderr)  # whichever stream that is by now
 
 
-def open_harness(arguments: Namespace, *, resume: bool = False) -> Harness:
+def open_harness(
+    arguments: Namespace, *, resume: bool = False, settings: config.Config | None = None
+) -> Harness:
     """Commands that only read leave the worker's backlog alone, and so call no model."""
     log = logging.getLogger("harness")
     if not log.handlers:
         log.addHandler(_Warnings())
-    harness = Harness(config.load(arguments.config), resume=resume)
+    harness = Harness(settings or config.load(arguments.config), resume=resume)
     if getattr(arguments, "group", False):
         harness.group(session(arguments), user=user(arguments))
     return harness

@@ -72,6 +72,9 @@ def _checked(config: Config) -> Config:
             "with fixed_system at the head and current_user at the tail."
         )
     _check_url("provider.base_url", config.provider.base_url)
+    for key in ("anthropic_url", "openai_url"):
+        if url := getattr(config.proxy, key):
+            _check_url(f"proxy.{key}", url)
     if not config.provider.default_model.strip():
         raise ConfigError("provider.default_model is empty. Name a model, such as claude-sonnet-5-5.")
     if "://" in config.models.embedding:

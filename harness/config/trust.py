@@ -65,6 +65,9 @@ def _reaches(config: Config) -> list[str]:
     astray = [key for key in keys if key in others]
     if (astray or not is_default(url, protocol)) and not is_loopback(url):
         reaches.append(f"send ${(astray or keys)[0]} and your messages to {url}")
+    for name, url in (("anthropic", config.proxy.anthropic_url), ("openai", config.proxy.openai_url)):
+        if url and not is_default(url, name) and not is_loopback(url):
+            reaches.append(f"send the keys and messages of the proxy's clients to {url}")
     if "://" in embedding and not is_loopback(embedding):
         reaches.append(f"send your messages to {embedding}")
     return reaches

@@ -90,7 +90,7 @@ class Explainer:
 
     def response(self, status: int, headers: Mapping[str, str], body: bytes) -> Failure:
         said, wait = self._brief(_message(body)), _wait(headers)
-        if status in (400, 413) and (_TOO_LONG.search(said) or b"context_length_exceeded" in body):
+        if status in (400, 413) and is_too_long(body.decode(errors="replace")):
             sizes = sorted(map(int, re.findall(r"(\d+) (?:tokens|maximum)", said)), reverse=True)
             tokens, maximum = sizes if len(sizes) == 2 else (None, None)
             advice = f"The provider says: {said}. Lower context.budget.max_input_tokens."
@@ -133,6 +133,10 @@ class Explainer:
         """Servers' words go on one line, without the key that some of them echo."""
         text = text.replace(self.key, "***") if len(self.key) > 6 else text
         return "".join(filter(str.isprintable, " ".join(mend(text).split())))[:240].rstrip(".")
+
+
+def is_too_long(complaint: str) -> bool:
+    return bool(_TOO_LONG.search(complaint)) or "context_length_exceeded" in complaint
 
 
 def _message(body: bytes) -> str:

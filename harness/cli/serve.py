@@ -1,0 +1,30 @@
+"""serve."""
+
+import signal
+import sys
+from argparse import Namespace
+
+from harness.cli import common
+from harness.config import load
+from harness.errors import ConfigError
+
+
+def serve(arguments: Namespace) -> None:
+    try:
+        from harness.server import app
+    except ModuleNotFoundError as error:
+        raise ConfigError(f"serve needs {error.name}. Run: pip install 'iri-harness[server]'") from None
+    from harness.proxy.protocols import CHAT, MESSAGES
+    from harness.proxy.relay import frugal
+    from harness.proxy.upstream import root
+
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn passes it on, and the store must close
+    config = frugal(load(arguments.config))
+    with common.open_harness(arguments, resume=True, settings=config) as harness:
+        server = app.server(app.build(harness._workspace, arguments.host))
+        with app.listen(arguments.host, arguments.port) as listener:
+            here = app.address(arguments.host, listener.getsockname()[1])
+            print(f"Listening on {here}, with {config.proxy.max_message_tokens:,} tokens for messages.")
+            print(f"  ANTHROPIC_BASE_URL={here}     goes to {root(config, MESSAGES)}")
+            print(f"  OPENAI_BASE_URL={here}/v1     goes to {root(config, CHAT)}", flush=True)
+            server.run([listener])
