@@ -61,6 +61,11 @@ def mint(session: str, local: str = "") -> str:
     return f"{graph}/{local}" if local else graph
 
 
+@lru_cache(maxsize=4096)
+def turn(session: str, number: int) -> str:
+    return mint(session, block(number))
+
+
 def block(number: int) -> str:
     return f"block-{number:03d}"
 
@@ -69,8 +74,8 @@ def blocks(first: int, last: int) -> str:
     return block(first) if first == last else f"blocks-{first:03d}-{last:03d}"
 
 
-def result(turn: int, number: int) -> str:
-    return f"{block(turn)}/result-{number}"
+def result(of_turn: int, number: int) -> str:
+    return f"{block(of_turn)}/result-{number}"
 
 
 def node(kind: str, identity: str) -> str:
@@ -95,8 +100,8 @@ def parse(iri: str, within: str | None = None) -> Address:
     if session and text.startswith(SCHEME) and not local:
         return Address(session)
     if session and (match := _LOCAL.fullmatch(local)):
-        turn, nth = (int(match[part]) if match[part] else None for part in ("turn", "result"))
+        number, nth = (int(match[part]) if match[part] else None for part in ("turn", "result"))
         span = (int(match["first"]), int(match["last"])) if match["first"] else None
-        return Address(session, turn, nth, span, match["node"])
+        return Address(session, number, nth, span, match["node"])
     example = block(3) if within else mint("SESSION", block(3))
     raise InputError(f"{iri!r:.120} is not a memory IRI. One looks like {example}.")

@@ -55,7 +55,7 @@ class Turn:
 
     @property
     def iri(self) -> str:
-        return iri.mint(self.session, iri.block(self.number))
+        return iri.turn(self.session, self.number)
 
     @property
     def at(self) -> datetime:
@@ -148,7 +148,7 @@ class Hit:
 
     @property
     def iri(self) -> str:
-        return iri.mint(self.session, iri.block(self.turn)) if self.turn else self.note or ""
+        return iri.turn(self.session, self.turn) if self.turn else self.note or ""
 
 
 Offer = tuple[Hit, ...]  # passages of one message that are recalled together or not at all

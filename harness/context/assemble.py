@@ -110,7 +110,7 @@ class Assembly:
                 yield kept
 
     def _not_in_view(self, notes: board.Shown, history: History) -> Iterator[tuple[str, str]]:
-        whole = {iri.mint(self.session, iri.block(number)) for number in self._verbatim(history)}
+        whole = {iri.turn(self.session, number) for number in self._verbatim(history)}
         in_view = {note.iri for note in self.notes if note.source in whole}
         return (shown for shown in notes if shown[0] not in in_view)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 from harness import iri
 from harness.context.quoting import defuse, one_line, quote
@@ -22,12 +23,12 @@ class Board:
     frozen: Shown = ()
     riding: Shown = ()  # these go in the current user section, until the next freeze
 
-    @property
+    @cached_property
     def dynamic_system(self) -> str:
         pinned = quote("pinned", self.wording.say("pinned"), self.pinned) if self.pinned else ""
         return fill(self.wording.dynamic_system, pinned=pinned, blackboard=self._show(self.frozen)).strip()
 
-    @property
+    @cached_property
     def news(self) -> str:
         return self._show(self.riding)
 

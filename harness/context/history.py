@@ -8,7 +8,7 @@ from typing import Protocol
 from harness import iri
 from harness.config.schema import Context
 from harness.context import replay
-from harness.context.quoting import one_line, quote
+from harness.context.quoting import defuse, one_line, quote
 from harness.context.replay import Said
 from harness.records import Frame, Line, Turn
 from harness.tokens import Meter
@@ -69,7 +69,12 @@ class Historian:
         ]
 
     def summary_cost(self, frame: Frame) -> int:
-        return sum(map(self.meter.block, self.summaries(frame)))
+        """By the line, each of which is counted only once in its life."""
+        if not frame.folds:
+            return 0
+        lines = [self.wording.say("history"), *map(_shown, frame.lines)]
+        wrappers = len(frame.folds) * self.meter.block(quote("history"))
+        return wrappers + sum(self.meter.line(defuse(line)) for line in lines)
 
     def _fold(self, frame: Frame, allowance: int, stretch: int) -> History:
         last, cap = self.past.last, int(allowance * SUMMARY_SHARE)

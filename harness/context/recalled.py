@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import groupby
+from operator import attrgetter
 
 from harness import iri
 from harness.context.quoting import defuse, quote
@@ -12,6 +13,8 @@ from harness.records import Hit, Offer
 from harness.tokens import Meter
 
 _JOINT = 5  # tokens that a passage may count for more in its line than alone
+
+_place = attrgetter("session", "turn", "message", "offset")
 
 
 @dataclass(frozen=True)
@@ -44,24 +47,22 @@ def fit(offers: Iterable[Offer], room: int, heading: str, session: str, meter: M
 def choose(offers: Iterable[Offer], room: int, session: str, meter: Meter) -> tuple[list[Hit], int]:
     """The passages of the offers that fit, taken in the order given, and what they cost with their labels."""
     chosen: dict[tuple[str, int, int, int], Hit] = {}
-    labelled: set[object] = set()
+    days, turns, messages = set[date](), set[tuple[date, str]](), set[tuple[str, int]]()
     spent, least = 0, min(meter.narrow, meter.wide)
+    day_label, speaker_label = meter.line("2026-01-01"), meter.text(" assistant:")
     for offer in offers:
-        new = {place: hit for hit in offer if (place := _place(hit)) not in chosen}
-        if not new or sum(hit.tokens for hit in new.values()) * least > room - spent:
+        new = [hit for hit in offer if _place(hit) not in chosen]
+        if not new or sum([hit.tokens for hit in new]) * least > room - spent:
             continue
-        first, day = offer[0], offer[0].at.date()
-        turn = day, first.session, first.turn
-        labels = {
-            day: f"{day}\n",
-            turn: _address(first, session),
-            (turn, first.message): f" {first.speaker}:",
-        }
-        cost = sum(meter.text(label) for key, label in labels.items() if key not in labelled)
-        cost += sum(_cost(hit, meter) for hit in new.values())
+        first, day, turn = new[0], new[0].at.date(), new[0].iri
+        cost = sum([_cost(hit, meter) for hit in new]) + day_label * (day not in days)
+        cost += speaker_label * ((turn, first.message) not in messages)
+        cost += 0 if (day, turn) in turns else meter.text(iri.shorten(turn, session))
         if spent + cost <= room:
-            chosen |= new
-            labelled.update(labels)
+            chosen.update(zip(map(_place, new), new, strict=True))
+            days.add(day)
+            turns.add((day, turn))
+            messages.add((turn, first.message))
             spent += cost
     return list(chosen.values()), spent
 
@@ -78,15 +79,10 @@ def show(hits: Sequence[Hit], heading: str, session: str) -> str:
         if first.at.date() != day:
             day, address = first.at.date(), ""
             lines.append(str(day))
-        label = "" if _address(first, session) == address else _address(first, session) + " "
-        address = _address(first, session)
+        label, address = "" if first.iri == address else iri.shorten(first.iri, session) + " ", first.iri
         lines.append(f"{label}{first.speaker}: {_spliced(passages)}")
         lines += dict.fromkeys(hit.outdated for hit in passages if hit.outdated)
     return quote("recalled", *lines)
-
-
-def _place(hit: Hit) -> tuple[str, int, int, int]:
-    return hit.session, hit.turn, hit.message, hit.offset
 
 
 def _cost(hit: Hit, meter: Meter) -> int:
@@ -102,7 +98,3 @@ def _spliced(passages: Sequence[Hit]) -> str:
         text += passage.text if passage.offset == end else f"…{passage.text}"
         end = passage.offset + len(passage.text)
     return text.strip()
-
-
-def _address(hit: Hit, session: str) -> str:
-    return iri.shorten(hit.iri, session)

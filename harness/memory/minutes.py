@@ -44,6 +44,8 @@ class Minutes:
 def summarised(turn: Turn) -> Turn:
     """With the extractive summary that every turn has from the moment it is stored."""
     question, answer = turn.said_by("user"), turn.said_by("assistant")
+    if turn.status == "open":  # it is summarised properly when it closes, or by the worker after a crash
+        return replace(turn, summary=extractive.shorten(f"Said: {question[:400]}"))
     summary = extractive.summarise(question, answer if question or answer else _tool_names(turn))
     return replace(turn, summary=summary, summarised_by="extractive")
 
@@ -52,6 +54,7 @@ def extracted(turn: Turn) -> Minutes:
     question, answer = turn.said_by("user"), turn.said_by("assistant")
     points = extractive.key_points(question, "" if _read_outside_text(turn) else answer)
     entities = extractive.entities(f"{question}\n{answer}")
+    turn = summarised(replace(turn, status="failed")) if turn.status == "open" else turn
     return Minutes(turn.summary, turn.summarised_by, tuple(points), tuple(entities))
 
 

@@ -15,6 +15,7 @@ from harness.memory.consultant import Consultant, Models
 from harness.memory.minutes import Minutes, Secretary
 from harness.memory.noting import Edit
 from harness.memory.queue import Queue
+from harness.pace import Pace
 from harness.records import Batch, Turn
 from harness.store.graph import Graph
 from harness.store.session import Session
@@ -24,10 +25,11 @@ log = logging.getLogger("harness")
 
 
 class Worker:
-    def __init__(self, config: Config, wording: Wording, graph: Graph, models: Models) -> None:
+    def __init__(self, config: Config, wording: Wording, graph: Graph, models: Models, pace: Pace) -> None:
         self.queue = Queue(config.memory.batch, self._work)
         self._config = config
         self._graph = graph
+        self._pace = pace
         self._secretary = Secretary(config, wording)
         named = config.models
         self._summariser = Consultant(
@@ -77,6 +79,7 @@ class Worker:
         while taken := self.queue.take(key):
             key, task = taken
             try:
+                self._pace.give_way()
                 task()
             except CancelledError:
                 return

@@ -8,12 +8,14 @@ from functools import lru_cache
 
 from harness.config import Config
 from harness.errors import HarnessError
+from harness.pace import Pace
 from harness.recall import embedders
 from harness.recall.embedders import Embedder, Vectors
 from harness.store.index import Index
 from harness.text.passages import mostly_cjk
 
-BATCH = 16
+BATCH = 4  # passages; a turn that arrives meanwhile shares the processor until they are done
+REMOTE_BATCH = 64
 REST = 30  # seconds after a failure before the embedder is tried again
 
 log = logging.getLogger("harness")
@@ -23,12 +25,13 @@ class Embedding:
     """No failure of the embedder's reaches a turn: recall goes on by keywords, and says so once."""
 
     def __init__(
-        self, config: Config, index: Index, lock: threading.RLock, embedder: Embedder | None
+        self, config: Config, index: Index, lock: threading.RLock, pace: Pace, embedder: Embedder | None
     ) -> None:
         self.trouble: str | None = None  # why the embedder last failed, until it works again
         self._config = config
         self._index = index
         self._lock = lock
+        self._pace = pace
         self._embedder = embedder
         self._reads_chinese: bool | None = None  # known once the embedder is ready
         self._loading = threading.Lock()
@@ -120,8 +123,9 @@ class Embedding:
         return self._embedder is not None
 
     def _embed_batch(self) -> bool:
+        self._pace.give_way()
         with self._lock:
-            batch = self._index.to_embed(BATCH)
+            batch = self._index.to_embed(REMOTE_BATCH if "://" in self._config.models.embedding else BATCH)
         if batch:
             vectors = self._embed(list(batch.values()))
             with self._lock:

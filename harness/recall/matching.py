@@ -121,7 +121,7 @@ def _need(known: float, asking: float, characters: int) -> float:
 
 
 def _meaning(shelf: Shelf, vector: NDArray[np.float32], keyword: Floats) -> Floats:
-    """1 for the nearest passage and 0 for the thousandth, whatever the embedder's scale.
+    """1 for the nearest passage and 0 for the last of them, whatever the embedder's scale.
 
     The keyword score stands in for a passage that has no vector.
     """

@@ -41,7 +41,7 @@ class _Plan:
 
     @property
     def turn_iris(self) -> list[str]:
-        return [iri.mint(s.name, iri.block(n)) for s, numbers in self.turns.items() for n in numbers]
+        return [iri.turn(s.name, n) for s, numbers in self.turns.items() for n in numbers]
 
 
 def forget(workspace: Workspace, target: str, scope: Scope, *, dry_run: bool) -> Erasure:
@@ -146,7 +146,7 @@ def _remove(workspace: Workspace, plan: _Plan) -> None:
         if session in plan.sessions:
             graph.eraser.remove_graph(session)
         else:
-            graph.eraser.remove_turn(session, iri.mint(session.name, iri.block(numbers[0])))
+            graph.eraser.remove_turn(session, iri.turn(session.name, numbers[0]))
     if plan.whole_user:
         graph.eraser.remove_graph(notebook)
 

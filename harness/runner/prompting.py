@@ -44,6 +44,7 @@ def preview(workspace: Workspace, name: str, text: str, user: str | None, now: d
 def query(workspace: Workspace, session: Session, text: str, now: datetime) -> Query:
     """What to recall by. Call it without the lock: an embedder may take its time."""
     config = workspace.config
+    workspace.pace.busy()
     with workspace.lock:
         previous = Past(session, session.last).turn(session.tip).said_by("user") if session.tip else ""
     wanted = query_text(text, previous)
@@ -54,6 +55,7 @@ def query(workspace: Workspace, session: Session, text: str, now: datetime) -> Q
 
 def gather(workspace: Workspace, session: Session, text: str, wanted: Query) -> Assembly:
     config, now = workspace.config, wanted.at
+    workspace.pace.busy()
     budget, meter = workspace.models.limits(config.provider.default_model)
     past = Past(session, session.last)
     plain = Assembly(config, workspace.wording, meter, budget, [], session.name, past, None, text, now.date())

@@ -36,6 +36,7 @@ def store(
 def _write(workspace: Workspace, session: Session, turns: Sequence[Turn], prompt: Prompt | None) -> None:
     if session.gone:
         return
+    workspace.pace.busy()
     worker = workspace.worker  # it must have read its backlog before an open turn joins that
     settings = workspace.config.memory
     turns = [
@@ -43,7 +44,8 @@ def _write(workspace: Workspace, session: Session, turns: Sequence[Turn], prompt
     ]
     edit = Edit(session.notebook, settings)
     for turn in turns:
-        edit.hear_rules(turn)
+        if turn.number > session.last or turn.said_by("user") != session.turn(turn.number).said_by("user"):
+            edit.hear_rules(turn)
     for hit in prompt.recalled if prompt and turns else ():
         if hit.note and (note := edit.current(hit.note)):
             edit.use(note, turns[0].at, lift=False)
@@ -82,7 +84,7 @@ def record(
             if progress:
                 progress(sum(len(group) for group, _ in chunk))
     workspace.embed()  # only now, so that the import had the processor to itself
-    return [iri.mint(name, iri.block(number)) for number in numbers]
+    return [iri.turn(name, number) for number in numbers]
 
 
 def _record(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from harness.config import Config
 from harness.errors import ClosedError, HarnessError, InputError
+from harness.pace import Pace
 from harness.store.graph import Graph
 from harness.wording import Wording
 
@@ -58,6 +59,7 @@ class Workspace:
         self.wording = Wording.load(config.prompt)
         self.graph = Graph(config.memory.root)
         self.lock: threading.RLock = self.graph.lock
+        self.pace = Pace()
         self.closed = False
         if self.graph.setting(ERASING):
             from harness.runner.forgetting import finish
@@ -81,7 +83,7 @@ class Workspace:
     def worker(self) -> Worker:
         from harness.memory.worker import Worker
 
-        return Worker(self.config, self.wording, self.graph, self.models)
+        return Worker(self.config, self.wording, self.graph, self.models, self.pace)
 
     @part
     def embedding(self) -> Embedding | None:
@@ -89,7 +91,7 @@ class Workspace:
             return None
         from harness.recall.embedding import Embedding
 
-        return Embedding(self.config, self.index, self.lock, self._embedder)
+        return Embedding(self.config, self.index, self.lock, self.pace, self._embedder)
 
     @part
     def reviews(self) -> Reviews:
@@ -118,10 +120,11 @@ class Workspace:
             logging.getLogger("harness").warning("%s", error)
 
     def flush(self, progress: Progress | None = None) -> None:
-        self.worker.flush(progress)
-        self.reviews.finish()
-        if self.embedding:
-            self.embedding.flush(progress)
+        with self.pace.hurrying():
+            self.worker.flush(progress)
+            self.reviews.finish()
+            if self.embedding:
+                self.embedding.flush(progress)
 
     def embed(self) -> None:
         """Have the embedder look for new passages."""

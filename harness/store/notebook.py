@@ -108,4 +108,4 @@ class Catalogue:
             self.by_source[source].add(note.iri)
 
     def derived_from(self, turn: str) -> list[Note]:
-        return [self.notes[note] for note in sorted(self.by_source.get(turn, ()))]
+        return [self.notes[note] for note in sorted(self.by_source[turn])] if turn in self.by_source else []

@@ -59,6 +59,7 @@ class Postings:
 
     def _spans(self, terms: Hashes) -> list[tuple[NDArray[np.uint64], Ints, Ints]]:
         low = terms.astype(np.uint64) << _SHIFT
-        return [
-            (run, run.searchsorted(low), run.searchsorted(low | np.uint64(0xFFFFFFFF))) for run in self._runs
-        ]
+        order = low.argsort()  # searches in rising order stay in the processor's cache
+        edges, back = np.column_stack([low, low | np.uint64(0xFFFFFFFF)])[order], order.argsort()
+        found = ((run, run.searchsorted(edges)[back]) for run in self._runs)
+        return [(run, spans[:, 0], spans[:, 1]) for run, spans in found]

@@ -73,7 +73,7 @@ class Node:
 
 
 def turn_node(session: str, number: int) -> NamedNode:
-    return NamedNode(iri.mint(session, iri.block(number)))
+    return NamedNode(iri.turn(session, number))
 
 
 def from_turn(turn: Turn) -> Properties:

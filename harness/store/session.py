@@ -174,7 +174,7 @@ class Session:
         if notes:
             self.notebook.stage(change, notes)
         for number, names in (entities or {}).items():
-            self.notebook.stage_entities(change, iri.mint(self.name, iri.block(number)), names)
+            self.notebook.stage_entities(change, iri.turn(self.name, number), names)
         for batch in batches:
             change.add(iri.mint(self.name, iri.node("batch", repr(batch))), rdf.from_batch(self.name, batch))
         if frame is not None and frame != self.frame:

@@ -47,7 +47,9 @@ class Vectors:
         rows = np.arange(len(self.passages))
         if len(rows) > count * _SHORTLIST:
             rows = self._shortlist(vector, count * _SHORTLIST)
-        similarity = self._rows.values[rows].astype(np.float32) @ vector / self._norms.values[rows]
+        # Not `@`, whose threads would go on spinning on the other cores long after so small a product.
+        similarity = np.einsum("ij,j->i", self._rows.values.take(rows, 0).astype(np.float32), vector)
+        similarity /= self._norms.values[rows]
         best = np.argpartition(-similarity, count)[:count] if len(rows) > count else slice(None)
         return self.passages[rows[best]], similarity[best]
 
