@@ -22,7 +22,7 @@ from harness.wording import Wording
 
 LOW_WATER = 0.58  # of the budget: what a cut leaves, so that the next one is far off
 RECENT = 0.12  # of what a cut leaves: the least that goes to the newest messages
-STUBS = 0.04  # likewise, the most that goes to the list of calls
+STUBS = 0.025  # likewise, the most that goes to the list of calls
 
 _REMEMBERED = 500  # calls; older ones have long gone cold
 _LEAST_STUBS = 120  # tokens

@@ -19,6 +19,8 @@ MENTION = (
     0.1  # the weight of a name inside a longer argument, such as a command, beside one that stands alone
 )
 COLD = 0.001  # the warmth of a call that names nothing
+BRIEF = 0.1  # the weight of a result of one short line, which mostly says only that the call worked
+WRITTEN = 2  # and that of what the agent wrote itself, beside what it read
 
 _SHORT = 200  # characters; a longer argument is content
 _LABEL = 80
@@ -73,6 +75,12 @@ class Piece:
         return frozenset(filter(None, map(str.strip, self.text.splitlines())))
 
     @property
+    def weight(self) -> float:
+        """Per token, its label's included."""
+        kind = WRITTEN if self.argument else 1 if _is_content(self.text) else BRIEF
+        return kind * len(self.text) / len(self.shown)
+
+    @cached_property
     def shown(self) -> str:
         iri = self.call.use_iri if self.argument else self.call.result_iri
         return f"{_bracketed(iri)}{self.call.label} {self.argument or 'returned'}:\n{self.text}"
@@ -96,8 +104,7 @@ def ranked(calls: Sequence[Call], before: int) -> list[Piece]:
         warm = max((warmth[subject] * weight for subject, weight in call.subjects.items()), default=COLD)
         for piece in (piece for piece in call.pieces[::-1] if piece not in quotations):
             if call.message < before and (new := piece.lines - later):
-                substance = len(piece.text) / len(piece.shown) * len(new) / len(piece.lines)
-                worth[piece] = warm**0.5 * fresh * substance
+                worth[piece] = warm**0.5 * fresh * piece.weight * len(new) / len(piece.lines)
             later |= piece.lines
     return sorted(worth, key=lambda piece: -worth[piece])
 
