@@ -183,12 +183,16 @@ class Harness:
         priority: float | None = None,
         tags: Iterable[str] = (),
         pin: bool = False,
+        by_user: bool = True,
         at: datetime | None = None,
     ) -> Note:
-        """Add a note for a user, or for a session that has none. `priority` is from 0 to 1."""
+        """Add a note for a user, or for a session that has none. `priority` is from 0 to 1.
+
+        Unless it is `by_user`, as when a model wrote it, it is never a rule and review never pins it.
+        """
         notebook = remembering.notebook_of(self._workspace, session, user, create=True)
         wishes = remembering.Wishes(priority, tags, pin or None)
-        return remembering.remember(self._workspace, notebook, text, kind, wishes, moment(at))
+        return remembering.remember(self._workspace, notebook, text, kind, wishes, moment(at), by_user)
 
     def amend(
         self,

@@ -121,3 +121,14 @@ def test_a_follow_up_borrows_the_message_before(opened):
     h.record("s", exchange("Our two ferries are the Petrel and the Skua.") + chatter(40))
     h.record("s", exchange("What is the first of our ferries called?", "The Petrel."))
     assert "Skua" in current(h.prompt("s", "And the second one?").request)
+
+
+def test_an_endpoint_as_the_embedder_gets_its_own_key_and_may_fail(opened, server, caplog):
+    models = {"embedding": f"{server.url}/v1", "embedding_model": "text-embedding-3-small"}
+    server.embed = lambda text: [float("puppy" in text or "dog" in text), 0.1, len(text) % 3 / 10]
+    with opened(models=models | {"embedding_api_key_env": "STANDIN_KEY"}) as h:
+        h.record("s", chatter(5) + exchange("My puppy keeps chewing the sofa."))
+        h.flush()
+        assert h.search("dog", session="s")[0].turn == 6
+    h = opened(models=models)
+    assert h.search("puppy", session="s")[0].turn == 6 and "answered 401" in caplog.text

@@ -380,3 +380,29 @@ def test_a_preset_gives_starting_values_that_keys_override(opened):
         0.02,
         7,
     )
+
+
+def test_an_environment_note_comes_into_view_when_its_tool_is_called(h, server):
+    def shell(command: str) -> str:
+        """Run a command."""
+        return "done"
+
+    h.remember("docker needs sudo on this machine.", user="ana", kind="environment")
+    h.remember("The replica lags by an hour.", user="ana", kind="environment", tags=["run_sql"])
+    server.script(
+        *(Reply(tool_use("shell", command=command)) for command in ("ls", "docker ps", "docker top"))
+    )
+    h.ask("s", "Have a look.", user="ana", tools=[shell])
+    assert "sudo" not in str(server.seen[0].body) and "replica" not in str(server.seen[-1].body)
+    assert ["needs sudo" in result["content"] for result in results(server.seen[-1].body)] == [
+        False,
+        True,
+        False,
+    ]
+    assert "sudo" not in h.lookup("memory:s/block-001")
+    h.record(
+        "s",
+        exchange("Count them.", [{"type": "tool_use", "id": "a", "name": "run_sql", "input": {}}]),
+        user="ana",
+    )
+    assert "replica lags" in current(h.prompt("s", "Go on.", user="ana").request)

@@ -89,6 +89,8 @@ def parser() -> ArgumentParser:
     forget.add_argument("iri", help="such as memory:SESSION/block-003, memory:SESSION or memory:~USER")
     forget.add_argument("-y", "--yes", action="store_true", help="do not ask first")
 
+    command("mcp", "mcp:mcp", "serve your memory to an MCP client, over stdio", json=False)
+
     command("flush", "data:flush", "finish the worker's backlog", user=False, json=False)
 
     measure = command("eval", "evaluate:evaluate", "measure recall and cost on a transcript", user=False)

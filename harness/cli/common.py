@@ -12,11 +12,12 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import is_dataclass
 from datetime import date
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 from harness import config
 from harness.api import Harness
-from harness.errors import InputError
+from harness.errors import ConfigError, InputError
 from harness.events import Done
 from harness.scope import Login
 
@@ -42,6 +43,11 @@ def open_harness(
     if getattr(arguments, "group", False):
         harness.group(session(arguments), user=user(arguments))
     return harness
+
+
+def require(extra: str, *modules: str) -> None:
+    if not all(map(find_spec, modules)):
+        raise ConfigError(f'This command needs an extra. In the checkout, run: pip install ".[{extra}]"')
 
 
 def user(arguments: Namespace) -> str:

@@ -6,17 +6,14 @@ from argparse import Namespace
 
 from harness.cli import common
 from harness.config import load
-from harness.errors import ConfigError
 
 
 def serve(arguments: Namespace) -> None:
-    try:
-        from harness.server import app
-    except ModuleNotFoundError as error:
-        raise ConfigError(f"serve needs {error.name}. Run: pip install 'iri-harness[server]'") from None
+    common.require("server", "starlette", "uvicorn")
     from harness.proxy.protocols import CHAT, MESSAGES
     from harness.proxy.relay import frugal
     from harness.proxy.upstream import root
+    from harness.server import app
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn passes it on, and the store must close
     config = frugal(load(arguments.config))

@@ -143,11 +143,7 @@ class Embedding:
         return [vectors.get(text) for text in texts]
 
     def _fail(self, error: Exception) -> None:
-        cause = str(error).strip().partition("\n")[0][:200]
-        ours = isinstance(error, HarnessError)
-        self.trouble = (
-            cause if ours else f"{type(error).__name__}: {cause.rstrip('.')}. Check models.embedding."
-        )
+        self.trouble = explained(error)
         self._failed_at = time.monotonic()
         self._say(self.trouble)
 
@@ -155,3 +151,10 @@ class Embedding:
         if not self._said:
             self._said = True
             log.warning("Recall is by keywords until %s is ready. %s", self._config.models.embedding, why)
+
+
+def explained(error: Exception) -> str:
+    if isinstance(error, HarnessError):
+        return str(error)
+    cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
+    return f"{type(error).__name__}: {cause}. Check models.embedding."

@@ -13,6 +13,8 @@ from harness.errors import BudgetError, HarnessError, ProviderError, UnknownMode
 from harness.messages import text_block
 from harness.providers.client import Client
 from harness.providers.reply import Reply
+from harness.recall import embedders
+from harness.recall.embedding import explained
 from harness.runner import prompting
 from harness.runner.workspace import Workspace, moment
 from harness.scope import Scope
@@ -35,6 +37,7 @@ def examine(path: str | os.PathLike[str] | None) -> Iterator[Check]:
         return
     yield Check("config", "ok", str(config.source or "no file, so the defaults"))
     yield from _provider(config)
+    yield _embedder(config)
     yield _store(config)
 
 
@@ -77,9 +80,24 @@ async def _greet(client: Client, models: list[tuple[str, str]]) -> None:
         await client.close()
 
 
+def _embedder(config: Config) -> Check:
+    """It is fetched now if it has not been."""
+    try:
+        if (embedder := embedders.load(config)) is None:
+            return Check("embedder", "ok", "none, so recall is by keywords")
+        chinese = (
+            "reads Chinese too" if embedders.reads_chinese(embedder) else "Chinese is recalled by keywords"
+        )
+    except Exception as error:  # of a third party's model, file or server
+        return Check("embedder", "failed", explained(error))
+    return Check("embedder", "ok", f"{config.models.embedding}; {chinese}")
+
+
 def _store(config: Config) -> Check:
     try:
-        with closing(Workspace(config)) as workspace:
+        with closing(
+            Workspace(replace(config, models=replace(config.models, embedding="none")))
+        ) as workspace:
             sessions = workspace.graph.sessions(Scope.reader(None))
             for session in sessions:
                 workspace.index.catch_up(session)

@@ -8,12 +8,12 @@ import numpy as np
 from harness.context.assemble import Assembly
 from harness.context.prompt import Prompt
 from harness.errors import InputError
-from harness.messages import check_size, mend
+from harness.messages import check_size, mend, of_type
 from harness.recall import notes, search
 from harness.recall.query import Query, query_text
 from harness.recall.references import named_turns
 from harness.records import Note, Offer
-from harness.runner import searching, tools
+from harness.runner import reminding, searching, tools
 from harness.runner.past import Past
 from harness.runner.view import View
 from harness.runner.workspace import Workspace
@@ -90,6 +90,8 @@ def recall(workspace: Workspace, session: Session, wanted: Query, room: int) -> 
 
     surest = fingerprint("".join(hit.text for offer in offers[:_SURE] for hit in offer))
     noted = notes.recalled(session.notebook.catalogue, wanted.text, sunk)
+    calls = of_type("tool_use", Past(session, session.last).turn(session.tip).messages if session.tip else ())
+    noted += reminding.concerning(view, calls)
     lead += (view.hit(note, 1.0) for note in noted if fingerprint(note.text) not in surest)
     marked = {id(hit): view.marked(hit) for offer in offers for hit in offer}
     return [*((hit,) for hit in lead), *(tuple(marked[id(hit)] for hit in offer) for offer in offers)]

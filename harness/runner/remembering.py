@@ -43,14 +43,23 @@ def notebook_of(
 
 
 def remember(
-    workspace: Workspace, notebook: Notebook, text: str, kind: Kind | None, wishes: Wishes, now: datetime
+    workspace: Workspace,
+    notebook: Notebook,
+    text: str,
+    kind: Kind | None,
+    wishes: Wishes,
+    now: datetime,
+    by_user: bool,
 ) -> Note:
     """It stays on the blackboard until the room is needed or it is superseded, whatever the time to live."""
     if kind is not None and kind not in get_args(Kind):
         raise InputError(f"A note's kind is one of {', '.join(get_args(Kind))}, not {kind!r}.")
     with workspace.lock:
         edit = Edit(notebook, workspace.config.memory)
-        note = edit.state(given(_checked(workspace, text), kind), now)
+        point = given(_checked(workspace, text), kind)
+        if not by_user:
+            point = replace(point, by_user=False, kind="fact" if point.kind == "rule" else point.kind)
+        note = edit.state(point, now)
         if note.tier != "pinned" and not note.superseded_by:
             tier: Tier = "long-term" if note.kind == "environment" else "blackboard"
             note = replace(note, tier=tier, why="given to remember", expires=None)

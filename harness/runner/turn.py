@@ -15,6 +15,7 @@ from harness.providers.reply import Reply
 from harness.records import Status, Turn, Usage, Work
 from harness.runner import prompting, recording
 from harness.runner.question import Question
+from harness.runner.reminding import reminded
 from harness.runner.rounds import Rounds
 from harness.runner.tools import NAMES, Tools, page_size
 from harness.runner.workspace import Workspace, moment
@@ -59,6 +60,7 @@ class Exchange:
         self._turn: Turn | None = None
         self._replies: list[Reply] = []
         self._looked_up: list[str] = []
+        self._told: set[str] = set()  # the environment notes that have been shown
         self._spoken: list[str] = []
         self._apart = False
         # Lookups are not stored: their text is in the graph already, and must not be learnt twice.
@@ -156,6 +158,7 @@ class Exchange:
             text, failed = await self._question.call(call)
             self._results.append(result := tool_result(call["id"], text, failed))
             self._emit(ToolCall(name, call["input"], text, failed))
+            result = reminded(self._workspace, self._session, call, result, self._told)
         elif functions and name not in NAMES:
             result = tool_result(call["id"], f"There is no {name}. Use one of {', '.join(functions)}.", True)
         else:
