@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from harness.evaluation.cases import Case, case
-from harness.transcripts.messages import turns_of
 from harness.messages import render
 from harness.transcripts.files import items
+from harness.transcripts.messages import turns_of
 
 BUDGETS = {"locomo": 4000, "longmemeval": 4000, "beam": 12_000, "chinese": 4000}
 

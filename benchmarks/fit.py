@@ -75,13 +75,17 @@ def both(training: list[Example]) -> dict[str, tuple[float, float]]:
     return {name: (weight, plain[name]) for name, weight in hybrid.items()}
 
 
-def main(folder: str, cache_file: str | Path = platformdirs.user_cache_path("harness") / "benchmarks.sqlite") -> None:
+def main(
+    folder: str, cache_file: str | Path = platformdirs.user_cache_path("harness") / "benchmarks.sqlite"
+) -> None:
     training = []
     for source in data.BUDGETS:
         for case in data.cases(Path(folder), source, None):
             with (
                 scratch() as root,
-                Harness(load(None, {"memory": {"root": root}}), embedder=cache.shared(Path(cache_file))) as harness,
+                Harness(
+                    load(None, {"memory": {"root": root}}), embedder=cache.shared(Path(cache_file))
+                ) as harness,
             ):
                 harness.record("case", recordable(case.messages))
                 harness.flush()

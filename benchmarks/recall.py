@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import pairwise
 from pathlib import Path
 from statistics import fmean
 
@@ -13,13 +14,18 @@ from benchmarks import cache, data
 from benchmarks.baselines import BM25, Embeddings, Fusion, Packer
 from benchmarks.common import processes, scratch, table
 from benchmarks.peers import PEERS
+from harness import Harness
 from harness.config.schema import Config, Models
-from harness.evaluation.cases import Case
+from harness.evaluation.cases import Case, recordable
 from harness.evaluation.measures import recalls, size
-from harness.evaluation.trial import Trial
+from harness.evaluation.trial import Trial, measured
 from harness.messages import render
 
-OURS = {"harness": "harness", "keywords": 'harness, embedding = "none"'}
+OURS = {
+    "harness": "harness",
+    "keywords": 'harness, embedding = "none"',
+    "sessions": "harness, a session a sitting",
+}
 SYSTEMS = OURS | {
     "bm25": "BM25",
     "embeddings": "Embeddings",
@@ -28,6 +34,7 @@ SYSTEMS = OURS | {
     "mem0": "mem0",
 }
 SCALES = (0.25, 0.5, 0.75, 1, 2)  # of a set's budget
+PAUSE = 1800  # seconds of silence that end a sitting
 DEPTH = 300  # results asked of a peer, which are enough to fill the largest budget
 
 Outcome = tuple[int, bool, int]  # of one question: the budget, whether it counts, and the request's tokens
@@ -74,7 +81,8 @@ def _summary(budget: int, outcomes: list) -> dict:
 
 
 def _try(system: str, case: Case, budgets: list[int], cache_file: Path) -> list[Outcome]:
-    return list((_ours if system in OURS else _theirs)(system, case, budgets, cache_file))
+    way = _in_sessions if system == "sessions" else _ours if system in OURS else _theirs
+    return list(way(system, case, budgets, cache_file))
 
 
 def _ours(system: str, case: Case, budgets: list[int], cache_file: Path) -> Iterator[Outcome]:
@@ -83,6 +91,24 @@ def _ours(system: str, case: Case, budgets: list[int], cache_file: Path) -> Iter
         for budget in budgets:
             probes = trial.probe("summary_with_iri", budget)
             yield from ((budget, p.recalled, p.tokens) for p in probes if p.recalled is not None)
+
+
+def _in_sessions(system: str, case: Case, budgets: list[int], cache_file: Path) -> Iterator[Outcome]:
+    """Each sitting is a session of one user's, and the questions are put in a new one."""
+    times = [entry.at.timestamp() for entry in case.messages]
+    starts = [0, *(n for n in range(1, len(times)) if abs(times[n] - times[n - 1]) > PAUSE)]
+    with scratch() as root:
+        for budget in budgets:
+            config = measured(Config(), root, "summary_with_iri", budget)
+            with Harness(config, embedder=cache.shared(cache_file)) as harness:
+                for start, end in pairwise([*starts, len(times)]) if budget == budgets[0] else ():
+                    harness.record(
+                        f"chat-{starts.index(start) + 1}", recordable(case.messages[start:end]), user="ana"
+                    )
+                harness.flush()
+                for question in (question for question in case.questions if question.evidence):
+                    request = harness.prompt("new", question.text, user="ana", at=question.at).request
+                    yield budget, recalls(request, question.evidence, budget), size(request)
 
 
 def _theirs(system: str, case: Case, budgets: list[int], cache_file: Path) -> Iterator[Outcome]:
