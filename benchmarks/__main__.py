@@ -8,9 +8,7 @@ from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-import platformdirs
-
-from benchmarks import cost, data, peers, recall, speed
+from benchmarks import cache, cost, data, peers, recall, speed
 from harness.errors import HarnessError
 
 PARTS = {"recall": recall.run, "cost": cost.run, "speed": speed.run}
@@ -21,8 +19,9 @@ def options() -> Namespace:
     add = parser.add_argument
     add("part", nargs="?", choices=PARTS, help="default: all three")
     add("--data", type=Path, required=True, metavar="DIR", help="the folder of SET.jsonl.gz files")
-    cache = platformdirs.user_cache_path("harness") / "benchmarks.sqlite"
-    add("--cache", type=Path, default=cache, metavar="FILE", help="for vectors (default: %(default)s)")
+    add(
+        "--cache", type=Path, default=cache.DEFAULT, metavar="FILE", help="for vectors (default: %(default)s)"
+    )
     add("--system", action="append", choices=recall.SYSTEMS, help="recall and speed: only this; repeatable")
     add("--set", action="append", choices=data.BUDGETS, help="recall: only this set; repeatable")
     add("--limit", type=positive, metavar="CASES", help="recall: only the first cases of each set")

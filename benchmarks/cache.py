@@ -8,9 +8,12 @@ from functools import cache
 from pathlib import Path
 
 import numpy as np
+import platformdirs
 
 from harness.config import Config
 from harness.recall import embedders
+
+DEFAULT = platformdirs.user_cache_path("harness") / "benchmarks.sqlite"
 
 
 class Cache:

@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import platformdirs
 
 from benchmarks import cache, data
 from benchmarks.common import scratch
@@ -75,9 +74,7 @@ def both(training: list[Example]) -> dict[str, tuple[float, float]]:
     return {name: (weight, plain[name]) for name, weight in hybrid.items()}
 
 
-def main(
-    folder: str, cache_file: str | Path = platformdirs.user_cache_path("harness") / "benchmarks.sqlite"
-) -> None:
+def main(folder: str, cache_file: str | Path = cache.DEFAULT) -> None:
     training = []
     for source in data.BUDGETS:
         for case in data.cases(Path(folder), source, None):

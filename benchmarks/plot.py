@@ -10,6 +10,7 @@ from benchmarks.data import BUDGETS
 STYLES = {
     "harness": {"color": "#0072b2", "marker": "o", "linewidth": 2.6, "zorder": 4},
     "keywords": {"color": "#0072b2", "marker": "o", "linestyle": "--", "markerfacecolor": "w", "zorder": 3},
+    "sessions": {"color": "#56b4e9", "marker": "o", "linestyle": ":", "zorder": 3},
     "bm25": {"color": "#555555", "marker": "s"},
     "embeddings": {"color": "#cc79a7", "marker": "v"},
     "fusion": {"color": "#009e73", "marker": "D"},
