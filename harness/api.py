@@ -9,7 +9,7 @@ from datetime import date, datetime
 from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
-from typing import TYPE_CHECKING, Any, Self
+from typing import IO, TYPE_CHECKING, Any, Self
 
 from harness import config as configuration
 from harness.config import Config
@@ -22,11 +22,13 @@ from harness.runner.workspace import Workspace, moment
 from harness.scope import Scope
 
 if TYPE_CHECKING:
+    import rdflib
+
     from harness.context.prompt import Prompt
     from harness.media import Attachment
     from harness.recall.embedders import Embedder
     from harness.runner.forgetting import Erasure
-    from harness.runner.importing import Imported
+    from harness.runner.imported import Imported
     from harness.runner.loop import Job
 
 
@@ -113,13 +115,41 @@ class Harness:
         session: str | None = None,
         *,
         user: str | None = None,
+        everyone: bool = False,
         use_model: bool = False,
         progress: Callable[[int, int], None] | None = None,
     ) -> list[Imported]:
-        """Record what is new in a JSON or JSON Lines file. `progress` hears messages done and in all."""
+        """Add what is new in a transcript, an export or a folder. `progress` hears messages done and in all.
+
+        All of it becomes the user's. With `everyone`, an export that you trust keeps its own owners.
+        """
+        from harness.runner.imported import Options
         from harness.runner.importing import import_file
 
-        return import_file(self._workspace, Path(path), session, user, use_model, progress)
+        return import_file(self._workspace, Path(path), Options(session, user, everyone, use_model), progress)
+
+    def export(
+        self,
+        to: str | os.PathLike[str] | IO[bytes],
+        *,
+        format: str | None = None,
+        session: str | None = None,
+        user: str | None = None,
+    ) -> None:
+        """Write out one session, or all of the user's memory or, with neither, the whole store.
+
+        `format` is jsonl, markdown, trig, nquads or jsonld. By default the file's name tells.
+        """
+        from harness.runner.exporting import export, select
+
+        export(select(self._workspace, session, Scope.reader(user)), to, format)
+
+    def dataset(self, *, session: str | None = None, user: str | None = None) -> rdflib.Dataset:
+        """A copy of what `export` would write, with a named graph for each session and notebook."""
+        from harness.runner.exporting import select
+        from harness.transcripts.linked_data import dataset
+
+        return dataset(select(self._workspace, session, Scope.reader(user)).quads())
 
     def prompt(
         self, session: str, text: str, *, user: str | None = None, at: datetime | None = None

@@ -81,6 +81,8 @@ class AsyncHarness:
 
     record = _in_thread(Harness.record)
     import_file = _in_thread(Harness.import_file)
+    export = _in_thread(Harness.export)
+    dataset = _in_thread(Harness.dataset)
     prompt = _in_thread(Harness.prompt)
     rehearse = _in_thread(Harness.rehearse)
     lookup = _in_thread(Harness.lookup)

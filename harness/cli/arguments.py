@@ -44,10 +44,18 @@ def parser() -> ArgumentParser:
         if name == "ask":
             group(sub)
 
-    importing = command("import", "data:import_", "add the messages of a JSON or JSON Lines file")
-    importing.add_argument("file")
+    importing = command("import", "transfer:import_", "add history from another product, or from an export")
+    importing.add_argument("file", help="messages, a Claude Code log, a ChatGPT export, ours, or a folder")
     session(importing, "the conversation's id, or the file's name")
     importing.add_argument("--use-model", action="store_true", help="have the model write the summaries")
+    importing.add_argument("--everyone", action="store_true", help="restore an export with its own owners")
+
+    exporting = command("export", "transfer:export", "write out your sessions and notes", json=False)
+    exporting.add_argument("file", nargs="?", default="-", help="default: standard output")
+    session(exporting, "all of yours")
+    formats = "jsonl", "markdown", "trig", "nquads", "jsonld"
+    exporting.add_argument("--format", choices=formats, help="default: by the file's name, else jsonl")
+    exporting.add_argument("--everyone", action="store_true", help="the whole store, every user's")
 
     command("sessions", "data:sessions", "list sessions, with their turns and tokens")
 

@@ -1,4 +1,4 @@
-"""import, flush, sessions, lookup, search and sparql."""
+"""flush, sessions, lookup, search and sparql."""
 
 from argparse import Namespace
 
@@ -7,28 +7,9 @@ from harness.cli import common
 from harness.records import Hit, Usage
 
 
-def import_(arguments: Namespace) -> None:
-    with common.open_harness(arguments) as harness:
-        with common.progress_bar("Importing") as progress:
-            imported = harness.import_file(
-                arguments.file,
-                arguments.session,
-                user=common.user(arguments),
-                use_model=arguments.use_model,
-                progress=progress,
-            )
-        _catch_up(harness)
-    if arguments.json:
-        return common.print_json(imported)
-    for each in imported:
-        known = f", {each.turns - each.added:,} already there" if each.added < each.turns else ""
-        print(f"{each.session}: {each.messages:,} messages, {each.added:,} new turns{known}")
-    return None
-
-
 def flush(arguments: Namespace) -> None:
     with common.open_harness(arguments) as harness:
-        _catch_up(harness)
+        catch_up(harness)
     print("The worker has caught up.")
 
 
@@ -97,7 +78,7 @@ def _text(hit: Hit) -> str:
     return common.inert(f"{hit.text.strip()} {hit.outdated or ''}".strip())
 
 
-def _catch_up(harness: Harness) -> None:
+def catch_up(harness: Harness) -> None:
     with common.progress_bar("Summarising") as progress:
         harness.flush(progress)
 

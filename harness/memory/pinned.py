@@ -41,7 +41,11 @@ class PinnedFile:
         return text
 
     def statements(self) -> list[str]:
-        lines = (_statement(line) for line in self.read().splitlines() if not line.lstrip().startswith("#"))
+        return self.statements_in(self.read())
+
+    @staticmethod
+    def statements_in(text: str) -> list[str]:
+        lines = (_statement(line) for line in text.splitlines() if not line.lstrip().startswith("#"))
         return [line for line in lines if any(map(str.isalnum, line))]
 
     def add(self, text: str, freed: int = 0) -> None:

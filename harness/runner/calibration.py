@@ -57,6 +57,11 @@ class Calibration:
         if self._settings.token_ratio == "auto" and counted:
             self._observe(request["model"], list(_blocks(request)), counted)
 
+    def adopt(self, peaks: dict[str, dict[str, float]]) -> None:
+        """Take another store's ratios, for the models that this one has not measured."""
+        self._peaks = peaks | self._peaks
+        self._graph.configure(tokenRatios=json.dumps(self._peaks))
+
     def shrink(self, request: Json, estimate: int, error: PromptTooLongError) -> None:
         """The provider's window is smaller than our budget, or it counts more than we thought, or both."""
         model = request["model"]

@@ -40,7 +40,7 @@ def _write(workspace: Workspace, session: Session, turns: Sequence[Turn], prompt
     worker = workspace.worker  # it must have read its backlog before an open turn joins that
     settings = workspace.config.memory
     turns = [
-        minutes.summarised(_masked(workspace, turn)) for turn in turns if turn.number not in session.erased
+        minutes.summarised(masked(workspace, turn)) for turn in turns if turn.number not in session.erased
     ]
     edit = Edit(session.notebook, settings)
     for turn in turns:
@@ -56,7 +56,7 @@ def _write(workspace: Workspace, session: Session, turns: Sequence[Turn], prompt
     workspace.reviews.heard(session, turns, crowded=crowded)
 
 
-def _masked(workspace: Workspace, turn: Turn) -> Turn:
+def masked(workspace: Workspace, turn: Turn) -> Turn:
     mask = workspace.masker.block
     return replace(turn, messages=tuple(replace(m, blocks=tuple(map(mask, m.blocks))) for m in turn.messages))
 
@@ -74,7 +74,7 @@ def record(
     """The IRI of each turn in `entries`, whether it was added now or was known."""
     session = workspace.graph.enter(name, user, create=bool(entries))
     work: Work = "model" if use_model else "extractive"
-    groups, now, numbers = list(_digested(turns_of(entries), whole=whole)), moment(None), []
+    groups, now, numbers = list(digested(turns_of(entries), whole=whole)), moment(None), []
     with workspace.worker.queue.holding(session):
         for start in range(0, len(groups), _AT_ONCE):
             chunk = groups[start : start + _AT_ONCE]
@@ -128,7 +128,7 @@ def _awaits(last: Message, following: Message) -> bool:
     return following.has("tool_result") or (following.role == "assistant" and last.role != "assistant")
 
 
-def _digested(groups: list[list[Entry]], *, whole: bool) -> Iterator[_Digested]:
+def digested(groups: list[list[Entry]], *, whole: bool) -> Iterator[_Digested]:
     """What each message is known by when it comes again.
 
     A dated turn is known by its own content and time. An undated one is known only by its place in a whole

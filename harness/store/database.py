@@ -73,6 +73,9 @@ class Database:
     def node(self, subject: str) -> Node:
         return Node(subject, self._quads(subject, None, None))
 
+    def quads(self, subject: str) -> list[Quad]:
+        return self._quads(subject, None, None)
+
     def value(self, subject: str, name: str) -> str | None:
         return Node(subject, self._quads(subject, name, None)).get(name)
 

@@ -11,6 +11,7 @@ from harness import iri
 from harness.errors import AccessError, InputError, StoreError
 from harness.scope import Login, Scope
 from harness.store.database import Change, Database
+from harness.store.dump import Dump
 from harness.store.erasure import Eraser
 from harness.store.notebook import Notebook
 from harness.store.rdf import Node, term
@@ -19,7 +20,7 @@ from harness.store.sparql import Sandbox
 
 FORMAT = 1
 
-_STORE = "urn:harness:store"
+STORE = "urn:harness:store"
 _KEPT_WARM = 256
 
 
@@ -31,6 +32,7 @@ class Graph:
         self._db = Database(root)
         self._sandbox = Sandbox(self._db, root / "snapshot")
         self.eraser = Eraser(self._db, self._sandbox)
+        self.dump = Dump(self._db)
         # One object each, for as long as any is in use.
         self._sessions = WeakValueDictionary[str, Session]()
         self._notebooks = WeakValueDictionary[str, Notebook]()
@@ -45,11 +47,11 @@ class Graph:
 
     def setting(self, name: str) -> str | None:
         with self.lock:
-            return self._db.value(_STORE, name)
+            return self._db.value(STORE, name)
 
     def configure(self, **settings: str | None) -> None:
         change = Change()
-        change.set(_STORE, settings)
+        change.set(STORE, settings)
         with self.lock:
             self._db.commit(change)
 

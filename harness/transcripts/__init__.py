@@ -1,1 +1,1 @@
-"""History from elsewhere: reading files, and checking their messages."""
+"""History in and out: one module a format, and the checks that all of them share."""

@@ -1,73 +1,101 @@
-"""Transcript files: JSON or JSON Lines, of messages or of conversations that hold them."""
+"""JSON and JSON Lines, read a value at a time, so that a file may be larger than memory."""
 
 import gzip
 import json
 import re
 import zlib
 from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from harness.errors import InputError
-from harness.iri import check_name
-from harness.transcripts import messages
-from harness.transcripts.messages import Entry
 
-_SPACE = re.compile(r"\s*")
+Item = tuple[str, Any]  # where a value stands, and the value
 
-
-def read(path: Path, session: str | None = None) -> dict[str, list[Entry]]:
-    """The messages of each conversation, by the name of its session. All is checked before any is used."""
-    loose: list[Entry] = []
-    conversations: list[tuple[Any, list[Entry]]] = []
-    for where, item in items(path):
-        if isinstance(item, dict) and isinstance(inner := item.get("messages"), list):
-            entries = [messages.read(each, f"{where}, message {n}") for n, each in enumerate(inner, 1)]
-            conversations.append((item.get("id"), entries))
-        else:
-            loose.append(messages.read(item, where))
-    if loose:
-        conversations.append((None, loose))
-    if not any(entries for _, entries in conversations):
-        raise InputError(f"{path} has no messages.")
-    stem = Path(path.name.removesuffix(".gz")).stem
-    named: dict[str, list[Entry]] = {}
-    for number, (own, entries) in enumerate(conversations, 1):
-        if len(conversations) == 1:
-            name = session or str(own or stem)
-        else:
-            name = str(own) if own and not session else f"{session or stem}-{own or number}"
-        check_name(name, "session")
-        named.setdefault(name, []).extend(entries)
-    return named
+_CHUNK = 1 << 20  # characters
+_LONGEST_TOKEN = 12  # a fault this near the end of what was read may be only the cut
+_NOT_SPACE = re.compile(r"[^\s\ufeff]")  # files that were joined keep their byte order marks
+_DECODER = json.JSONDecoder()
 
 
-def items(path: Path) -> Iterator[tuple[str, Any]]:
-    """Each JSON value in the file with where it stands, and a list as its items."""
-    text = _text(path)
-    decoder, line, start, end = json.JSONDecoder(), 1, 0, 0
-    while space := _SPACE.match(text, end):
-        if space.end() == len(text):
-            return
-        line, start = line + text.count("\n", start, space.end()), space.end()
-        try:
-            value, end = decoder.raw_decode(text, start)
-        except json.JSONDecodeError as error:
-            broken = line if text.startswith(("{", "["), error.pos - error.colno + 1) else error.lineno
-            raise InputError(f"{path}, line {broken}: this is not valid JSON ({error.msg}).") from None
-        except (RecursionError, ValueError):
-            raise InputError(f"{path}, line {line}: a value is too long or nested too deeply.") from None
-        if isinstance(value, list):
-            yield from ((f"{path}, item {number}", item) for number, item in enumerate(value, 1))
-        else:
-            yield f"{path}, line {line}", value
+def suffix(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _text(path: Path) -> str:
+@contextmanager
+def opened(path: Path) -> Iterator[TextIO]:
     try:
-        with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
-            return file.read().decode("utf-8-sig")
+        with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
+            yield file
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"Cannot read {path}: {getattr(error, 'strerror', None) or error}.") from None
+
+
+def items(path: Path) -> Iterator[Item]:
+    """Each JSON value in the file with where it stands, and a list as its items."""
+    with opened(path) as file:
+        reader = _Reader(file, path)
+        while reader.peek():
+            if not reader.take("["):
+                yield f"{path}, line {reader.line}", reader.value()
+                continue
+            for number in count(1):
+                if reader.take("]"):
+                    break
+                if number > 1 and not reader.take(","):
+                    raise reader.broken(reader.line, "Expecting ',' or ']'")
+                reader.peek()
+                yield f"{path}, line {reader.line}, item {number}", reader.value()
+
+
+class _Reader:
+    def __init__(self, file: TextIO, path: Path) -> None:
+        self.line = 1
+        self._file, self._path = file, path
+        self._text, self._at = "", 0
+
+    def peek(self) -> str:
+        """Move to the next character that is not space. There is none at the end."""
+        while not (found := _NOT_SPACE.search(self._text, self._at)):
+            if not self._more():
+                return ""
+        self._move(found.start())
+        return found[0]
+
+    def take(self, character: str) -> bool:
+        taken = self.peek() == character
+        self._at += taken
+        return taken
+
+    def value(self) -> Any:
+        while True:
+            try:
+                value, end = _DECODER.raw_decode(self._text, self._at)
+            except json.JSONDecodeError as error:
+                cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - _LONGEST_TOKEN
+                if cut and self._more():
+                    continue
+                # An unclosed line of JSON Lines is noticed only where the next one starts.
+                unclosed = self._text.startswith(("{", "["), error.pos - error.colno + 1)
+                further = self._text[self._at : error.pos + 1].rstrip().count("\n")
+                raise self.broken(self.line + (0 if unclosed else further), error.msg) from None
+            except (RecursionError, ValueError):
+                raise self.broken(self.line, "A value is too long or nested too deeply") from None
+            self._move(end)
+            return value
+
+    def broken(self, line: int, why: str) -> InputError:
+        return InputError(f"{self._path}, line {line}: this is not valid JSON ({why.removesuffix(' at')}).")
+
+    def _move(self, to: int) -> None:
+        self.line += self._text.count("\n", self._at, to)
+        self._at = to
+
+    def _more(self) -> bool:
+        if more := self._file.read(max(_CHUNK, len(self._text) - self._at)):
+            self._text, self._at = self._text[self._at :] + more, 0
+        return bool(more)

@@ -34,30 +34,47 @@ class Entry:
     role: Role
     blocks: tuple[Block, ...]
     at: datetime | None
+    aside: bool = False  # it has the user's role, but a tool or a product wrote it
+
+    def has(self, *block_types: str) -> bool:
+        return any(block["type"] in block_types for block in self.blocks)
 
 
 def turns_of(entries: Sequence[Entry]) -> list[list[Entry]]:
     """Each message of the user's opens a turn, unless it carries tool results."""
     groups: list[list[Entry]] = []
     for entry in entries:
-        opens = entry.role != "assistant" and all(block["type"] != "tool_result" for block in entry.blocks)
-        if not groups or (opens and groups[-1][-1].role != "system"):
+        if not groups or _opens(entry, groups[-1]):
             groups.append([])
         groups[-1].append(entry)
     return groups
 
 
-def read_all(messages: Iterable[Any]) -> list[Entry]:
+def _opens(entry: Entry, turn: list[Entry]) -> bool:
+    """What is not the user's leads up to their next message, or goes on with the tool loop that it is in."""
+    if entry.role == "assistant" or entry.has("tool_result") or turn[-1].role == "system":
+        return False
+    if entry.aside and next((e for e in reversed(turn) if not e.aside), entry).has("tool_use", "tool_result"):
+        return False
+    return not all(each.aside or each.role == "system" for each in turn)
+
+
+def fields_of(value: Any) -> dict[str, Any]:
+    """An object's fields, however their names are spelt. Anything else has none."""
+    return {str(k).strip().lower(): v for k, v in value.items()} if isinstance(value, Mapping) else {}
+
+
+def read_all(messages: Iterable[Any], where: str = "Message") -> list[Entry]:
     if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
         raise InputError('Messages come as a list, such as [{"role": "user", "content": "Hello"}].')
-    return [read(message, f"Message {number}") for number, message in enumerate(messages, 1)]
+    return [read(message, f"{where} {number}") for number, message in enumerate(messages, 1)]
 
 
 def read(message: Any, where: str) -> Entry:
     try:
         if not isinstance(message, Mapping):
             raise InputError(f"a message is an object with a role and content, not {message!r:.60}.")
-        fields = {str(key).strip().lower(): value for key, value in message.items()}
+        fields = fields_of(message)
         role = str(fields.get("role", "")).strip().lower()
         if role not in _ROLES:
             raise InputError(f"its role is {fields.get('role')!r:.40}, not user, assistant, system or tool.")

@@ -1,0 +1,178 @@
+"""Importing an export of ours. Nothing in it says where it is written: the importer's scope does."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from itertools import groupby, islice
+from pathlib import Path
+
+from harness import iri
+from harness.errors import InputError
+from harness.files import replace_file
+from harness.memory.noting import Edit
+from harness.memory.pinned import Pinned
+from harness.messages import Message
+from harness.records import Batch, Note, Turn
+from harness.runner.adopting import Adoption
+from harness.runner.imported import Imported, Options
+from harness.runner.recording import masked
+from harness.runner.workspace import Workspace
+from harness.scope import Scope
+from harness.store.session import Session
+from harness.transcripts.archive import Head, Header, Page, PinnedText, Record
+
+_AT_ONCE = 50
+
+
+class Restoring:
+    def __init__(
+        self,
+        workspace: Workspace,
+        file: Path,
+        records: Iterable[Record],
+        options: Options,
+        *,
+        in_folder: bool,
+    ) -> None:
+        """Check the records against the store, and write nothing."""
+        self._workspace, self._records, self._options = workspace, records, options
+        self._adoption = adoption = Adoption(workspace, records, options, in_folder=in_folder)
+        self._rest = Imported(str(file), None)
+        self._erased: set[str] = set()  # turns that the file has and this store erased, and their notes' text
+        self.names = adoption.sessions
+        self.holds_something = bool(adoption.names)
+        self.messages = 0
+        self._merging = bool(workspace.graph.notebooks(Scope.reader(None)))  # or else the store is empty
+        for head, rest in self._sessions():
+            session = self._enter(head, create=False)
+            for turn in (record.turn for record in rest if isinstance(record, Page)):
+                self.messages += len(turn.messages)
+                self._compare(session, turn)
+
+    def run(self, advance: Callable[[int], None]) -> Iterator[Imported]:
+        workspace = self._workspace
+        # Token ratios are everyone's, so one user cannot bring them to a store that is in use.
+        sole = self._options.everyone or not self._merging
+        for head, rest in self._sessions():
+            yield self._restore(head, rest, advance)
+        for record in self._records:
+            with workspace.lock:
+                if isinstance(record, Header) and record.token_ratios and sole:
+                    workspace.models.calibration.adopt(record.token_ratios)
+                elif isinstance(record, Head) and record.name not in self._adoption.names:
+                    self._rest.skipped["sessions of other users"] += 1
+                elif isinstance(record, Note):
+                    self._add_note(record)
+                elif isinstance(record, PinnedText):
+                    self._add_pinned(record)
+            workspace.graph.settle()
+        workspace.worker.resume()  # only now, so that it finds the notes that it had made
+        workspace.embed()
+        if self._rest.notes or self._rest.skipped:
+            yield self._rest
+
+    def _sessions(self) -> Iterator[tuple[Head, Iterator[Record]]]:
+        """Each session that is taken, with the records that follow its head."""
+        head = None
+
+        def under(record: Record) -> Head | None:
+            nonlocal head
+            return (head := record if isinstance(record, Head) else head)
+
+        for each, records in groupby(self._records, under):
+            if each and each.name in self._adoption.names:
+                yield each, (record for record in records if isinstance(record, Page | Batch))
+
+    def _enter(self, head: Head, *, create: bool) -> Session:
+        owner, group = self._adoption.owner(head)
+        return self._workspace.graph.enter(self._adoption.names[head.name], owner, create=create, group=group)
+
+    def _compare(self, session: Session, turn: Turn) -> None:
+        with self._workspace.lock:
+            if turn.number > session.last or not turn.messages:
+                return
+            known = session.turn(turn.number)
+        if not known.messages:
+            self._erased.add(known.iri)
+        ours, theirs = (masked(self._workspace, each).messages for each in (known, turn))
+        if ours[: len(theirs)] != theirs[: len(ours)]:
+            raise InputError(
+                f"{known.iri} differs from the turn in {self._rest.file}. Import it under another name."
+            )
+
+    def _restore(self, head: Head, records: Iterator[Record], advance: Callable[[int], None]) -> Imported:
+        workspace, adoption = self._workspace, self._adoption
+        session = self._enter(head, create=True)
+        before, imported = session.last, Imported(self._rest.file, session.name)
+        while some := list(islice(records, _AT_ONCE)):
+            pages = [adoption.page(each) for each in some if isinstance(each, Page)]
+            batches = (
+                b for b in some if isinstance(b, Batch) and (not before or max([0, *b.turns]) > before)
+            )
+            with workspace.lock:
+                self._write(session, pages, list(map(adoption.batch, batches)))
+            workspace.graph.settle()
+            kept = [page.turn for page in pages if page.turn.messages]
+            imported.turns += len(kept)
+            imported.added += sum(turn.number > before for turn in kept)
+            imported.messages += (messages := sum(len(turn.messages) for turn in kept))
+            advance(messages)
+        if head.frame and head.turns > before and not self._erased:  # it may quote what was erased
+            with workspace.lock:
+                session.write(frame=adoption.frame(head))
+        return imported
+
+    def _write(self, session: Session, pages: list[Page], batches: list[Batch]) -> None:
+        new = [page for page in pages if _is_new(page.turn, session)]
+        # An erased turn is written empty and erased again, which keeps its number and its branch.
+        turns = [replace(t, messages=t.messages or (Message("user", (), t.stored_at),)) for t in _turns(new)]
+        session.write(turns=turns, entities={p.turn.number: p.entities for p in new}, batches=batches)
+        for turn in _turns(new):
+            if not turn.messages:
+                self._workspace.graph.eraser.remove_turn(session, turn.iri)
+        self._workspace.index.add(session, _turns(new))
+
+    def _add_note(self, given: Note) -> None:
+        graph, note = self._workspace.graph, self._adoption.note(given)
+        notebook = note and graph.find_notebook(iri.parse(note.iri).session, Scope.reader(None))
+        if not note or not notebook:
+            self._rest.skipped["notes of another user or session"] += 1
+        elif self._erased.intersection(note.sources):
+            self._rest.skipped["notes from turns that were erased here"] += 1
+            self._erased.add(note.text)
+        elif (known := notebook.note(note.iri)) is None or _newness(note) > _newness(known):
+            edit = Edit(notebook, self._workspace.config.memory)
+            earlier = (source for source in (known.sources if known else ()) if source not in note.sources)
+            edit.put(replace(note, sources=(*earlier, *note.sources)))
+            if note.claim and not note.superseded_by and self._merging:
+                edit.reconcile(note.claim)
+            notebook.write(edit.notes)
+            self._rest.notes += 1
+
+    def _add_pinned(self, pinned: PinnedText) -> None:
+        if (user := self._adoption.users.get(pinned.owner)) is None:
+            self._rest.skipped["pinned files of another user"] += 1
+            return None
+        files = Pinned.of(self._workspace.config.memory, user)
+        file = files.user if pinned.file == "USER.md" else files.memory
+        text = self._adoption.text(pinned.text)
+        if not file.read() and not self._erased and len(text) <= file.cap:
+            return replace_file(file.path, f"{text}\n".encode())
+        for statement in file.statements_in(text):
+            try:
+                if statement not in self._erased:
+                    file.add(statement)
+            except InputError:
+                self._rest.skipped[f"lines past the cap of {pinned.file}"] += 1
+        return None
+
+
+def _turns(pages: list[Page]) -> list[Turn]:
+    return [page.turn for page in pages]
+
+
+def _is_new(turn: Turn, session: Session) -> bool:
+    return turn.number > session.last or 0 < len(session.turn(turn.number).messages) < len(turn.messages)
+
+
+def _newness(note: Note) -> tuple[object, ...]:
+    return note.stated_at, note.superseded_by is not None
