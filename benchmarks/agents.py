@@ -58,7 +58,8 @@ def running(command: list[str], folder: Path, **variables: str) -> Iterator[tupl
     kept = {name: value for name, value in os.environ.items() if name in ("PATH", "PYTHONPATH", "HF_HOME")}
     environment = kept | {"HOME": str(folder)} | variables
     command = [*command, "--host", "127.0.0.1", "--port", str(port)]
-    with subprocess.Popen(command, env=environment, cwd=folder, stdout=subprocess.DEVNULL) as process:
+    silent = {"stdout": subprocess.DEVNULL, "stderr": None if "harness" in command else subprocess.DEVNULL}
+    with subprocess.Popen(command, env=environment, cwd=folder, **silent) as process:
         try:
             while process.poll() is None:
                 with suppress(OSError), socket.create_connection(("127.0.0.1", port)):

@@ -1,5 +1,6 @@
 """serve."""
 
+import gc
 import signal
 import sys
 from argparse import Namespace
@@ -24,4 +25,5 @@ def serve(arguments: Namespace) -> None:
             print(f"Listening on {here}, with {config.proxy.max_message_tokens:,} tokens for messages.")
             print(f"  ANTHROPIC_BASE_URL={here}     goes to {root(config, MESSAGES)}")
             print(f"  OPENAI_BASE_URL={here}/v1     goes to {root(config, CHAT)}", flush=True)
+            gc.freeze()  # or the garbage of each parsed history would have all the modules searched too
             server.run([listener])

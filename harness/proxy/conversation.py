@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from itertools import takewhile
 
 from harness import iri
@@ -16,7 +17,7 @@ from harness.proxy.caller import Caller
 from harness.proxy.filing import Filing
 from harness.proxy.folding import Folding
 from harness.proxy.protocols import Item, Protocol
-from harness.proxy.transcript import Transcript, asks
+from harness.proxy.transcript import Reader, asks
 from harness.proxy.windows import Window, Windows, cost
 from harness.recall.query import Query
 from harness.records import Usage
@@ -36,23 +37,33 @@ class Unmanaged(Exception):
     """A request that goes upstream as it is, unrecorded. Its message says why."""
 
 
+@dataclass(frozen=True)
+class Shared:
+    """What a proxy keeps from one request to the next."""
+
+    workspace: Workspace
+    salt: str  # the store's own, for the digests of credentials
+    reader: Reader = field(default_factory=Reader)
+    windows: Windows = field(default_factory=Windows)
+    toolless: set[str] = field(default_factory=set)  # the models that refused our tools
+
+
 class Conversation:
-    def __init__(
-        self, workspace: Workspace, kept: Windows, protocol: Protocol, headers: Mapping[str, str], raw: bytes
-    ) -> None:
-        self._workspace, self._windows, self._protocol, self._raw = workspace, kept, protocol, raw
+    def __init__(self, shared: Shared, protocol: Protocol, headers: Mapping[str, str], raw: bytes) -> None:
+        self._workspace, self._windows, self._toolless = shared.workspace, shared.windows, shared.toolless
+        self._protocol, self._raw = protocol, raw
         self.body = body = _parsed(raw)
-        self._budget = workspace.config.proxy.max_message_tokens
-        self._meter = workspace.models.calibration.meter(body["model"])
+        self._budget = self._workspace.config.proxy.max_message_tokens
+        self._meter = self._workspace.models.calibration.meter(body["model"])
         self._system = list(takewhile(lambda m: m["role"] in ("system", "developer"), body["messages"]))
+        caller = Caller.of(headers, shared.salt)
         try:
-            self._transcript = Transcript(map(protocol.read, body["messages"][len(self._system) :]))
+            self._transcript = shared.reader.read(protocol, caller, body["messages"][len(self._system) :])
             self.tools = self._offered()
         except (InputError, AttributeError, KeyError, TypeError, RecursionError):
             raise self._unreadable() from None
         self._check_managed()
-        caller = Caller.of(headers, workspace.graph.setting("id") or "")
-        self._filing = Filing(workspace, caller, self._transcript)
+        self._filing = Filing(self._workspace, caller, self._transcript)
         self._now = moment(None)
         self._window: Window | None = None  # None while the request is the client's own
         self._rounds: list[Item] = []  # of our tools, which the client does not see
@@ -109,7 +120,7 @@ class Conversation:
             remedy, budget = "cut to fit the model's window", int(self._size(window) * SHRINK)
         elif window and self.tools and not self.body.get("tools") and _NO_TOOLS.search(complaint):
             remedy, budget, self.tools = "sent without memory tools", window.budget, []
-            self._windows.toolless.add(self.body["model"])
+            self._toolless.add(self.body["model"])
         elif _UNBOUND.search(complaint) and (window or self._may_have_been_cut()):
             remedy, budget = "sent without earlier thinking", window.budget if window else self._budget
         else:
@@ -148,8 +159,8 @@ class Conversation:
         if not (said := Said("assistant", tuple(told.blocks))).blocks:
             self._filing.failed()
             return
-        self._transcript.add(Item({}, said))
-        self._filing.replied(told.model, usage, told.stop_reason)
+        self._transcript = self._transcript.adding([Item({}, said)])
+        self._filing.replied(self._transcript, told.model, usage, told.stop_reason)
         if window:  # so that the client's copy of the reply is sent as the rounds that it stands for
             with self._workspace.lock:
                 self._keep(window.adding((), self._meter.blocks(said.blocks)))
@@ -164,7 +175,7 @@ class Conversation:
 
     def _offered(self) -> list[Json]:
         theirs, workspace = self._protocol.tool_names(self.body), self._workspace
-        takes = self._protocol.takes_tools(self.body) and self.body["model"] not in self._windows.toolless
+        takes = self._protocol.takes_tools(self.body) and self.body["model"] not in self._toolless
         wanted = takes and workspace.config.context.include_raw_on_demand
         return [
             tool for tool in tools.definitions(workspace.wording) if wanted and tool["name"] not in theirs

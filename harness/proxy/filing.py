@@ -48,8 +48,11 @@ class Filing:
         turns = ((span, self._holder(span[-1])) for span in self._transcript.turns)
         return [number for span, number in turns for _ in span]
 
-    def replied(self, model: str | None, usage: Usage, stop_reason: str | None) -> None:
-        """Store the reply, which has been added to the transcript."""
+    def replied(
+        self, transcript: Transcript, model: str | None, usage: Usage, stop_reason: str | None
+    ) -> None:
+        """Store the reply, with which `transcript` ends."""
+        self._transcript = transcript
         self._ending = Turn("", 0, (), datetime.min, model=model, usage=usage, stop_reason=stop_reason)
         if not self._erased():
             with self.held():

@@ -13,11 +13,10 @@ from harness import tokens
 from harness.config import Config
 from harness.errors import AccessError, BudgetError, HarnessError, InputError, ProviderError
 from harness.providers import sse
-from harness.proxy.conversation import Conversation, Unmanaged
+from harness.proxy.conversation import Conversation, Shared, Unmanaged
 from harness.proxy.protocols import CHAT, MESSAGES, Protocol
 from harness.proxy.splice import SPLICES, Splice
 from harness.proxy.upstream import Headers, Request, Upstream, passed, protocol_of
-from harness.proxy.windows import Windows
 from harness.runner.workspace import Workspace
 
 RECOVERIES = 3  # times that a request is changed after the upstream has refused it
@@ -52,7 +51,7 @@ class Proxy:
     def __init__(self, workspace: Workspace) -> None:
         self.upstreams = {protocol: Upstream(workspace.config, protocol) for protocol in (MESSAGES, CHAT)}
         self._workspace = workspace
-        self._windows = Windows()
+        self._shared = Shared(workspace, workspace.graph.setting("id") or "")
         tokens.count("")  # so that the first request does not wait for the vocabulary
 
     async def serve(self, request: Request, client: Client) -> None:
@@ -83,9 +82,7 @@ class Proxy:
 
     async def _converse(self, protocol: Protocol, request: Request, client: Client) -> None:
         def prepared() -> Conversation:
-            conversation = Conversation(
-                self._workspace, self._windows, protocol, request.headers, request.body
-            )
+            conversation = Conversation(self._shared, protocol, request.headers, request.body)
             conversation.prepare()
             return conversation
 

@@ -1,39 +1,65 @@
 """The history that a client sent: each message with a digest of all up to it, and grouped into turns."""
 
 import json
-from collections.abc import Iterable
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from hashlib import sha256
+from itertools import pairwise, starmap, takewhile
 
 from harness.context.replay import Said
-from harness.messages import Block, listed
-from harness.proxy.protocols import Item
+from harness.messages import Block, Json, listed
+from harness.proxy.caller import Caller
+from harness.proxy.latest import Latest
+from harness.proxy.protocols import Item, Protocol
 
 # A longer run of tool rounds goes on in a turn of its own, so that no request has much to write or to copy.
 ROUNDS_A_TURN = 10
 
+_REMEMBERED = 8
 _canonical = json.JSONEncoder(sort_keys=True).encode
 
 
+@dataclass(frozen=True)
 class Transcript:
-    def __init__(self, items: Iterable[Item]) -> None:
-        self.items: list[Item] = []
-        self.digests: list[str] = []
-        self.turns: list[range] = []  # of positions
-        self._hash = sha256()
-        self._rounds = 0
-        for item in items:
-            self.add(item)
+    items: tuple[Item, ...] = ()
+    digests: tuple[str, ...] = ()
 
-    def add(self, item: Item) -> None:
-        position, replies = len(self.items), item.said.role == "assistant"
-        if not position or asks(item.said) or (replies and self._rounds == ROUNDS_A_TURN):
-            self.turns.append(range(position, position))
-            self._rounds = 0
-        self._rounds += replies
-        self.turns[-1] = range(self.turns[-1].start, position + 1)
-        self._hash.update(b"\xff" + _identity(item.said).encode(errors="surrogatepass"))
-        self.digests.append(self._hash.hexdigest()[:24])
-        self.items.append(item)
+    def adding(self, items: Iterable[Item]) -> "Transcript":
+        new, digests = tuple(items), list(self.digests)
+        for item in new:
+            identity = (digests[-1] if digests else "") + _identity(item.said)
+            digests.append(sha256(identity.encode(errors="surrogatepass")).hexdigest()[:24])
+        return Transcript(self.items + new, tuple(digests))
+
+    @cached_property
+    def turns(self) -> list[range]:
+        """The positions of each one's messages."""
+        starts, rounds = [], 0
+        for position, item in enumerate(self.items):
+            replies = item.said.role == "assistant"
+            if not position or (rounds == ROUNDS_A_TURN if replies else asks(item.said)):
+                starts.append(position)
+                rounds = 0
+            rounds += replies
+        return list(starmap(range, pairwise([*starts, len(self.items)])))
+
+
+class Reader:
+    """It remembers the latest histories, since comparing a message is far quicker than reading it."""
+
+    def __init__(self) -> None:
+        self._latest = Latest[tuple[Protocol, Caller, str], tuple[Sequence[Json], Transcript]](_REMEMBERED)
+
+    def read(self, protocol: Protocol, caller: Caller, messages: Sequence[Json]) -> Transcript:
+        key = protocol, caller, "".join(Transcript().adding(map(protocol.read, messages[:1])).digests)
+        before, known = self._latest.get(key) or ((), Transcript())
+        same = sum(takewhile(bool, map(operator.eq, before, messages)))
+        shared = Transcript(known.items[:same], known.digests[:same])
+        transcript = shared.adding(map(protocol.read, messages[same:]))
+        self._latest.put(key, (messages, transcript))
+        return transcript
 
 
 def asks(said: Said) -> bool:

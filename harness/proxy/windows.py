@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from harness.context import replay
+from harness.proxy.latest import Latest
 from harness.proxy.protocols import Item
 from harness.store.session import Session
 from harness.tokens import Meter
@@ -35,8 +36,7 @@ class Windows:
     """Use it under the workspace's lock."""
 
     def __init__(self) -> None:
-        self.toolless: set[str] = set()  # the models that refused our tools
-        self._kept: dict[tuple[str, str], Window] = {}
+        self._kept = Latest[tuple[str, str], Window](_KEPT)
 
     def find(self, session: Session, digests: Sequence[str]) -> tuple[Window | None, int]:
         """The window of the longest start of this history that has one, and that start's length."""
@@ -47,10 +47,7 @@ class Windows:
         return None, 0
 
     def keep(self, session: Session, digest: str, window: Window) -> None:
-        self._kept.pop((session.name, digest), None)
-        self._kept[session.name, digest] = window
-        if len(self._kept) > _KEPT:
-            del self._kept[next(iter(self._kept))]
+        self._kept.put((session.name, digest), window)
 
 
 def epoch(session: Session) -> str:
