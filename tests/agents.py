@@ -58,8 +58,8 @@ class Agent:
             last = last | {"content": [*blocks[:-1], blocks[-1] | MARKER]}
         return self.fields | {"messages": [*earlier, last]}
 
-    def post(self):
-        self.sent = json.dumps(self.body()).encode()
+    def post(self, content=None):
+        self.sent = json.dumps(self.body()).encode() if content is None else content
         started = time.perf_counter()
         self.response = _http.post(self.url, content=self.sent, headers=self.headers)
         self.seconds = time.perf_counter() - started
@@ -88,12 +88,14 @@ class Agent:
         )
         return self.send()
 
-    def answer(self, *results):
+    def answer(self, *results, interrupt=None):
         pairs = [(id, result) for (id, _), result in zip(self.calls, results, strict=True)]
         if self.chat:
             self.messages += [{"role": "tool", "tool_call_id": id, "content": text} for id, text in pairs]
+            self.messages += [{"role": "user", "content": interrupt}] if interrupt else []
         else:
             blocks = [{"type": "tool_result", "tool_use_id": id, "content": text} for id, text in pairs]
+            blocks += [{"type": "text", "text": interrupt}] if interrupt else []
             self.messages.append({"role": "user", "content": blocks})
         return self.send()
 

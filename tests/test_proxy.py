@@ -1,6 +1,7 @@
 """The proxy, in both protocols."""
 
 import json
+import random
 import re
 import threading
 import time
@@ -17,7 +18,6 @@ from tests.standin import Fault, Reply, count, request_text, text, thinking, too
 from tests.support import KEY, chatter, eventually, exchange, prose
 
 BUDGET = 2500
-MEMORY = {"memory_lookup", "memory_search"}
 
 both = pytest.mark.parametrize("model", [MODEL, CHAT_MODEL])
 streamed_or_not = pytest.mark.parametrize("stream", [True, False], ids=["streamed", "whole"])
@@ -139,8 +139,7 @@ def test_bad_input_gets_an_error_in_the_protocols_shape(proxy, server, model, ca
     ]
     bodies = [b"", b"{", b"[]", b"\xff", b"[" * 100_000, *(agent.fields | {"messages": m} for m in messages)]
     for body in [*bodies, agent.fields | {"messages": exchange("Hi.")[:1], "tools": 7}]:
-        content = body if isinstance(body, bytes) else json.dumps(body)
-        response = httpx.post(agent.url, content=content, headers=agent.headers)
+        response = agent.post(body if isinstance(body, bytes) else json.dumps(body).encode())
         assert response.status_code == 400, body
         assert response.json()["error"]["message"] and ("type" in response.json()) == (model == MODEL)
     assert not caplog.records
@@ -270,6 +269,10 @@ def test_what_claude_code_sends_survives_a_cut(proxy, server):
     assert body["system"] == system and body | fields == body
     assert [tool["name"] for tool in body["tools"]] == ["memory_search", "memory_lookup"]
     assert "rules are in this first" in sent(server) and "Mode 2 is on." in sent(server)
+    agent.messages += [*exchange("My badge is 7719."), *chatter(20, words=120), *exchange("Which badge?")[:1]]
+    agent.messages.append({"role": "system", "content": "Be brief."})
+    agent.send()
+    assert "My badge is 7719." in sent(server)
     server.script(Reply(tool_use("memory_search", query="theirs")))
     agent.say("Search.")
     assert agent.calls
@@ -305,6 +308,36 @@ def test_a_restart_and_a_new_key_cost_no_history(proxy, server):
     agent.headers["authorization"] = "Bearer rotated"
     assert "4471" in looked_up(agent, server, iri="block-002")
     valid(server)
+
+
+@pytest.mark.parametrize("model", [MODEL, CHAT_MODEL, "deepseek-reasoner"])
+def test_any_mix_of_rounds_lookups_interruptions_and_rewinds_is_valid(proxy, server, model):
+    server.thinks, dice = True, random.Random(model)
+    agent = Agent(proxy(1800), model, tools=["read"], stream=model != CHAT_MODEL)
+
+    def words():
+        return prose(dice.random(), dice.choice([7, 7, 60, 300, 2500]))
+
+    def reply(body):
+        said = [thinking(prose(0, 14)), *[text(words())] * dice.randrange(2)]
+        calls = [
+            tool_use("read", path=f"{dice.randrange(5)}.py", note=words()) for _ in range(dice.randrange(4))
+        ]
+        calls += [tool_use("memory_lookup", iri=f"block-{dice.randrange(9)}")] * (dice.random() < 0.3)
+        return Reply(*said, *dice.sample(calls, len(calls))) if calls else Reply(*said, text("Done."))
+
+    server.respond = reply
+    agent.say("Begin.")
+    for _ in range(18):
+        if dice.random() < 0.15:
+            replies = [n for n, message in enumerate(agent.messages) if message["role"] == "assistant"]
+            del agent.messages[dice.choice(replies[-4:]) :]
+            agent.send()
+        elif agent.calls:
+            agent.answer(*(words() for _ in agent.calls), interrupt=words() if dice.random() < 0.2 else None)
+        else:
+            agent.say(words())
+    valid(server, 1800)
 
 
 # Who sees what

@@ -57,6 +57,7 @@ class Cutter:
         left = min(most, max(room, spent + room // 2)) - spent
 
         start, _ = self._reach(left, kept)
+        memo: list[Said] = []
         if start:
             left -= stubs + self._envelope * bool(stubs)
             least = min(left, int(room * RECENT))
@@ -67,7 +68,7 @@ class Cutter:
             pieces, _ = self._chosen((piece for piece in pieces if piece.call.message < start), left - taken)
             memo = self._memo(pieces, start, stubs)
         kept = {position: self._bare(position) for position in range(start, last)} | kept
-        return Cut(dict(sorted(kept.items())), start, memo if start else [])
+        return Cut(dict(sorted(kept.items())), start, memo)
 
     @cached_property
     def _starts(self) -> list[int]:

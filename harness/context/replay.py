@@ -99,11 +99,15 @@ def _answering(message: Message, calls: dict[str, str], *, seen: bool) -> Said:
             results.append(
                 tool_result(calls.pop(block["tool_use_id"]), result_text(block), block.get("is_error"))
             )
-        elif seen and block["type"] in ("image", "document") and block["source"]["type"] == "base64":
+        elif seen and block["type"] in ("image", "document") and _is_encoded(block):
             rest.append(block)
         else:
             rest += _as_text(block)
     return Said("user", (*results, *rest))
+
+
+def _is_encoded(block: Block) -> bool:
+    return isinstance(source := block.get("source"), dict) and source.get("type") == "base64"
 
 
 def tool_result(call: str, text: str, failed: object = False) -> Block:

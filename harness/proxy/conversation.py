@@ -1,6 +1,7 @@
 """One request's part in its conversation: what is stored, and what goes upstream. Every method blocks."""
 
 import json
+import logging
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -22,7 +23,7 @@ from harness.proxy.windows import Window, Windows, cost
 from harness.recall.query import Query
 from harness.records import Usage
 from harness.runner import prompting, tools
-from harness.runner.calibration import CAUTIOUS
+from harness.runner.calibration import CAUTIOUS, TOOL_PREAMBLE
 from harness.runner.workspace import Workspace, moment
 from harness.tokens import Meter
 from harness.transcripts.messages import read_all
@@ -31,6 +32,8 @@ SHRINK = 0.7  # what is left of a request that the upstream found too long
 
 _UNBOUND = re.compile(r"bound to a different conversation|invalid `?signature|unexpected `tool_use_id`", re.I)
 _NO_TOOLS = re.compile(r"\btools?\b.*\b(support|require)|\bsupport.*\b(tools?|function)", re.I)
+
+log = logging.getLogger("harness")
 
 
 class Unmanaged(Exception):
@@ -53,8 +56,9 @@ class Conversation:
         self._workspace, self._windows, self._toolless = shared.workspace, shared.windows, shared.toolless
         self._protocol, self._raw = protocol, raw
         self.body = body = _parsed(raw)
+        self._model = str(body.get("model", ""))  # a local server may need none
         self._budget = self._workspace.config.proxy.max_message_tokens
-        self._meter = self._workspace.models.calibration.meter(body["model"])
+        self._meter = self._workspace.models.calibration.meter(self._model)
         self._system = list(takewhile(lambda m: m["role"] in ("system", "developer"), body["messages"]))
         caller = Caller.of(headers, shared.salt)
         try:
@@ -74,16 +78,21 @@ class Conversation:
     def prepare(self) -> None:
         """Store what is new and, if the history is over the budget, settle what stands in for it."""
         items = self._transcript.items
-        with self._filing.held() as session:
-            window, known = self._windows.find(session, self._transcript.digests)
+        try:
+            with self._filing.held() as session:
+                window, known = self._windows.find(session, self._transcript.digests)
+        except InputError:
+            raise self._unreadable() from None
         if window is None and not known and not _exceeds(items, self._budget, self._meter):
             return
-        if asks(items[-1].said) and (window is None or known < len(items)):
-            self._query = prompting.query(self._workspace, session, render(items[-1].said.blocks), self._now)
+        new = items[known if window else 0 :]
+        last = next((item.said for item in reversed(new) if item.said.role != "system"), None)
+        if last and asks(last):
+            self._query = prompting.query(self._workspace, session, render(last.blocks), self._now)
         if window is None:
             self._cut(self._budget)
             return
-        self._window = window.adding(items[known:], cost(items[known:], self._meter))
+        self._window = window.adding(new, cost(new, self._meter))
         if self._query:
             with self._filing.held():
                 self._window = self._recalling(self._window, None)
@@ -120,10 +129,12 @@ class Conversation:
             remedy, budget = "cut to fit the model's window", int(self._size(window) * SHRINK)
         elif window and self.tools and not self.body.get("tools") and _NO_TOOLS.search(complaint):
             remedy, budget, self.tools = "sent without memory tools", window.budget, []
-            self._toolless.add(self.body["model"])
+            self._toolless.add(self._model)
         elif _UNBOUND.search(complaint) and (window or self._may_have_been_cut()):
             remedy, budget = "sent without earlier thinking", window.budget if window else self._budget
         else:
+            return False
+        if remedy in self._remedies and not is_too_long(complaint):
             return False
         self._remedies.append(remedy)
         self._cut(budget)
@@ -136,13 +147,19 @@ class Conversation:
         items = self._window.items if self._window else self._transcript.items
         loaded = [tool for tool in self.body.get("tools") or () if not tool.get("defer_loading")]
         request = {
-            "model": self.body["model"],
+            "model": self._model,
             "tools": loaded + (self.tools if self._window else []),
             "system": self.body.get("system"),
             "messages": [*self._system, *({"content": item.said.blocks} for item in items)],
         }
         with self._workspace.lock:
-            self._workspace.models.calibration.observe(request, reply.usage.prompt_tokens)
+            self._workspace.models.calibration.observe(request, counted := reply.usage.prompt_tokens)
+        if counted > self._budget:
+            theirs = self._meter.text(to_json([loaded, request["system"], self._system])) + TOOL_PREAMBLE
+            if counted - theirs > self._budget:
+                log.warning(
+                    "The upstream counted about %d tokens of messages, over the budget.", counted - theirs
+                )
 
     def look_up(self, reply: Item) -> None:
         """Add a reply that called only our tools, and their results, to the next request."""
@@ -175,7 +192,7 @@ class Conversation:
 
     def _offered(self) -> list[Json]:
         theirs, workspace = self._protocol.tool_names(self.body), self._workspace
-        takes = self._protocol.takes_tools(self.body) and self.body["model"] not in self._toolless
+        takes = self._protocol.takes_tools(self.body) and self._model not in self._toolless
         wanted = takes and workspace.config.context.include_raw_on_demand
         return [
             tool for tool in tools.definitions(workspace.wording) if wanted and tool["name"] not in theirs
@@ -229,7 +246,7 @@ class Conversation:
         if self._query is None:
             return window
         quotes = self._folding(window.budget).recalled(self._query, window.items, room)
-        return window.before_last(quotes)
+        return window.before_request(quotes)
 
     def _keep(self, window: Window) -> None:
         self._windows.keep(self._filing.session, self._transcript.digests[-1], window)
@@ -263,10 +280,10 @@ def _parsed(raw: bytes) -> Json:
     except (ValueError, RecursionError) as error:
         raise InputError(f"The request's body is not JSON: {error}.") from None
     match body:
-        case {"model": str(), "messages": list(messages)}:
+        case {"messages": list(messages)}:
             if all(isinstance(message, dict) and "role" in message for message in messages):
                 return dict(body)
-    raise InputError("The request needs a model, and a list of messages that each have a role.")
+    raise InputError("The request needs a list of messages that each have a role.")
 
 
 def _exceeds(items: Sequence[Item], budget: int, meter: Meter) -> bool:

@@ -4,7 +4,7 @@ the first message, if it is small   it tends to hold the task and the project's 
 notes, and summaries of old turns
 the request, if it is not among the newest messages
 the memo of the tool calls that are cut
-the latest system messages among those that are cut
+the first and the latest system messages among those that are cut
 the newest messages
 """
 
@@ -12,6 +12,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import cached_property
+from itertools import takewhile
 
 from harness.context import board, recalled, replay
 from harness.context.board import Board
@@ -19,7 +20,7 @@ from harness.context.cut import LOW_WATER, Cut, Cutter
 from harness.context.excerpt import clip
 from harness.context.history import Historian
 from harness.context.replay import Said
-from harness.messages import render
+from harness.messages import render, to_json
 from harness.proxy.protocols import Item, Protocol
 from harness.proxy.transcript import asks
 from harness.recall.query import Query
@@ -33,7 +34,7 @@ from harness.tokens import Meter
 
 # Shares of the budget. An agent's past is mostly in its tool calls, which the memo looks after.
 HIGH_WATER = 0.9  # what a cut may leave if the newest messages are large
-FIRST = 0.15
+FIRST = 0.15  # for the first message, and again for the system's that follow it
 ASIDES = 0.05  # for what was said between tool rounds: once by the user, and once by the system
 SUMMARIES = {"chat": 0.1, "agent": 0.02}
 RECALL = {"chat": 0.08, "agent": 0.02}
@@ -129,9 +130,15 @@ class Folding:
                 return
 
     def _orders(self) -> Iterator[tuple[int, Said]]:
-        room = self.budget * ASIDES
-        for position, item in reversed(list(enumerate(self.items))):
-            lasting = item.said.role == "system" and not item.wire.get("clear_at")
-            if lasting and (cost := self._cost(item.said) or 1) <= room:
-                room -= cost
-                yield position, item.said
+        """The system messages before the first reply, which set the scene, and the latest of the others."""
+        scene = len(list(takewhile(lambda item: item.said.role != "assistant", self.items)))
+        lasting = {
+            (position < scene, render(item.said.blocks) or to_json(item.wire)): (position, item.said)
+            for position, item in enumerate(self.items)
+            if item.said.role == "system" and not item.wire.get("clear_at")
+        }
+        rooms = {True: self.budget * FIRST, False: self.budget * ASIDES}
+        for position, said in sorted(lasting.values(), key=lambda order: -order[0]):
+            if (cost := self._cost(said)) <= rooms[position < scene]:
+                rooms[position < scene] -= cost
+                yield position, said

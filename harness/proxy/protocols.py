@@ -147,7 +147,8 @@ class Chat(Protocol):
 
     def takes_tools(self, body: Json) -> bool:
         barred = (
-            openai.Dialect.of(body["model"]).tools_bar_reasoning and body.get("reasoning_effort") != "none"
+            openai.Dialect.of(str(body.get("model"))).tools_bar_reasoning
+            and body.get("reasoning_effort") != "none"
         )
         formatted = (body.get("response_format") or {}).get("type", "text") != "text"
         full = len(body.get("tools") or ()) > _MOST_CHAT_TOOLS - 2

@@ -28,8 +28,10 @@ class Window:
     def adding(self, items: Iterable[Item], stands_for: int = 0) -> "Window":
         return replace(self, items=(*self.items, *items), stands_for=self.stands_for + stands_for)
 
-    def before_last(self, items: Iterable[Item]) -> "Window":
-        return replace(self, items=(*self.items[:-1], *items, self.items[-1]))
+    def before_request(self, items: Iterable[Item]) -> "Window":
+        """The user's message is the last, but for any of the system's that follow it."""
+        at = max(position for position, item in enumerate(self.items) if item.said.role == "user")
+        return replace(self, items=(*self.items[:at], *items, *self.items[at:]))
 
 
 class Windows:
