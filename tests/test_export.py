@@ -27,7 +27,7 @@ CALL = [
 
 
 def busy_store(opened, server):
-    """Some of everything: folds, a branch, an erasure, the worker's calls, notes of each tier, three owners."""
+    """Some of everything: folds, a branch, an erasure, model calls, notes of each tier, three owners."""
     server.respond = lambda request: minutes_for(request) if is_worker(request) else prose(1)
     h = opened(context={"max_history_summaries": 4}, batch={"use_model": True})
     said = exchange("I live in Oslo. Always answer in English.", at="2026-03-05T14:30:00.25+08:00")

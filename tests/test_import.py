@@ -35,6 +35,8 @@ def imported(h, tmp_path):
     [
         lines(MESSAGES),
         json.dumps(MESSAGES, indent=2),
+        lines(MESSAGES).replace('"Hello."', '[{"type": "Text ", "text": "Hello."}]'),
+        "\ufeff" + lines(MESSAGES[:2]) + "\ufeff" + lines(MESSAGES[2:]),
         json.dumps({"model": "m", "messages": MESSAGES}),
         "\ufeff\r\n" + lines(MESSAGES).replace("\n", "\r\n\r\n"),
         lines(MESSAGES)

@@ -1,6 +1,6 @@
 """Cases: a conversation, and questions to put at its end."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
@@ -44,9 +44,9 @@ def read(path: Path) -> list[Case]:
 
 
 def case(item: Any, where: str) -> Case:
-    match item:
-        case {"messages": [_, *_] as said} if isinstance(asked := item.get("questions", []), list):
-            entries = tuple(messages.read(each, f"{where}, message {n}") for n, each in enumerate(said, 1))
+    match fields := messages.fields_of(item):
+        case {"messages": [_, *_] as said} if isinstance(asked := fields.get("questions", []), list):
+            entries = tuple(messages.read_all(said, f"{where}, message"))
             questions = (
                 _question(each, entries, f"{where}, question {n}") for n, each in enumerate(asked, 1)
             )
@@ -55,7 +55,8 @@ def case(item: Any, where: str) -> Case:
 
 
 def _question(item: Any, entries: tuple[Entry, ...], where: str) -> Question:
-    if not isinstance(item, dict) or not isinstance(text := item.get("question"), str) or not text.strip():
+    item = messages.fields_of(item)
+    if not isinstance(text := item.get("question"), str) or not text.strip():
         raise InputError(f'{where}: a question is an object with its text under "question".')
     evidence = [] if item.get("evidence") is None else item["evidence"]
     if not isinstance(evidence, list) or not all(type(n) is int and 0 <= n < len(entries) for n in evidence):

@@ -55,7 +55,7 @@ def _conversation(item: Json, where: str) -> Conversation:
             entry = messages.read(plain, f"{where}, message {id}")
             entries.append(set_apart(entry, wholly=kind not in _TYPED))
     own = item.get("conversation_id") or item.get("id")
-    return Conversation(own and str(own), entries, skipped, branches=True)
+    return Conversation(own and str(own).strip(), entries, skipped, branches=True)
 
 
 def _texts(content: Json, skipped: Counter[str]) -> Iterator[str]:

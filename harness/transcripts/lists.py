@@ -26,7 +26,7 @@ def read(items: Iterable[Item]) -> Iterator[Conversation]:
 
 
 def _held(body: dict[str, Any], where: str) -> Conversation:
-    conversation = Conversation(str(body["id"]) if body.get("id") else None)
+    conversation = Conversation(str(body.get("id") or "").strip() or None)
     if system := body.get("system"):
         conversation.entries.append(messages.read({"role": "system", "content": system}, f"{where}, system"))
     conversation.entries += map(set_apart, messages.read_all(body["messages"], f"{where}, message"))

@@ -22,6 +22,7 @@ _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
 }
+_READ = ("text", "tool_use", "tool_result")
 _TIME_KEYS = ("at", "timestamp", "created_at")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?(?:[ T]*(\d{1,2})(:.*))?", re.IGNORECASE)
 _WRITTEN_DATES = ("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%d-%b-%Y")
@@ -101,6 +102,9 @@ def _storable(blocks: list[Any]) -> tuple[Block, ...]:
 
 
 def _check(block: Any) -> None:
+    """A type that we read is also given its usual spelling, or the block would pass for an unknown one."""
+    if isinstance(block, dict) and (usual := str(block.get("type")).strip().lower()) in _READ:
+        block["type"] = usual
     match block:
         case {"type": "text", "text": str()} | {
             "type": "tool_use",
@@ -114,7 +118,7 @@ def _check(block: Any) -> None:
         case {"type": "tool_result", "tool_use_id": str(), "content": list(inner)}:
             for each in inner:
                 _check(each)
-        case {"type": str(kind)} if kind not in ("text", "tool_use", "tool_result"):
+        case {"type": str(kind)} if kind not in _READ:
             pass
         case _:
             raise InputError(f"the block {block!r:.80} lacks its type, or a field that its type needs.")
