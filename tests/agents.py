@@ -17,9 +17,9 @@ _http = httpx.Client(trust_env=False, verify=False, timeout=120)
 
 
 @contextmanager
-def serving(harness, host="127.0.0.1"):
+def serving(harness, host="127.0.0.1", routes=()):
     """The proxy's address. It is on loopback whatever `host` its guards are set for."""
-    server = app.server(app.build(harness._workspace, host))
+    server = app.server(app.build(harness._workspace, host, routes))
     with app.listen("127.0.0.1", 0) as listener:
         thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
         thread.start()

@@ -109,7 +109,7 @@ def parser() -> ArgumentParser:
     several("--model", help="also put the questions to this model; repeatable")
     measure.add_argument("--ask", action="store_true", help="also put the questions to the configured model")
 
-    serve = command("serve", "serve:serve", "run the proxy for the two APIs", user=False, json=False)
+    serve = command("serve", "serve:serve", "run the proxy and the inspector", user=False, json=False)
     serve.add_argument(
         "--host", default="127.0.0.1", help="any but loopback needs a token (default: %(default)s)"
     )

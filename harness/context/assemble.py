@@ -212,6 +212,13 @@ class Assembly:
             recalled=quotes.hits,
             left_out=tuple(self._left_out(notes, history, quotes.hits, text)),
             frame=replace(history.frame, notes=notes.frozen) if summarising else Frame(),
+            texts={
+                "tools": "\n".join(map(to_json, self.tools)),
+                "fixed_system": self.wording.fixed_system,
+                "dynamic_system": notes.dynamic_system,
+                "history_summary": "\n".join(summaries),
+                "recalled": notes.news,
+            },
         )
 
     def _joint(self, summarised: bool, history: History) -> list[Said]:

@@ -19,6 +19,7 @@ class Prompt:
     recalled: tuple[Hit, ...]
     left_out: tuple[str, ...]  # what did not fit, in words
     frame: Frame  # the start that the next request keeps; `frame.lines` are the summaries and roll-ups
+    texts: dict[str, str]  # of the sections that are neither turns nor passages
 
 
 def breakpoint(blocks: Sequence[Block]) -> tuple[Block, ...]:

@@ -13,7 +13,7 @@ from harness.errors import InputError
 from harness.messages import Block, Json, render, to_json
 from harness.providers.failures import is_too_long
 from harness.providers.reply import Reply
-from harness.proxy import windows
+from harness.proxy import sections, windows
 from harness.proxy.caller import Caller
 from harness.proxy.filing import Filing
 from harness.proxy.folding import Folding
@@ -24,6 +24,7 @@ from harness.recall.query import Query
 from harness.records import Usage
 from harness.runner import prompting, tools
 from harness.runner.calibration import CAUTIOUS, TOOL_PREAMBLE
+from harness.runner.receipts import Figures, issue
 from harness.runner.workspace import Workspace, moment
 from harness.tokens import Meter
 from harness.transcripts.messages import read_all
@@ -176,8 +177,10 @@ class Conversation:
         if not (said := Said("assistant", tuple(told.blocks))).blocks:
             self._filing.failed()
             return
+        sent = self._window.items if self._window else self._transcript.items
         self._transcript = self._transcript.adding([Item({}, said)])
         self._filing.replied(self._transcript, told.model, usage, told.stop_reason)
+        self._account(sent)
         if window:  # so that the client's copy of the reply is sent as the rounds that it stands for
             with self._workspace.lock:
                 self._keep(window.adding((), self._meter.blocks(said.blocks)))
@@ -189,6 +192,19 @@ class Conversation:
     @property
     def _spent(self) -> bool:
         return self._lookups >= self._workspace.config.context.max_lookup_rounds
+
+    def _account(self, sent: Sequence[Item]) -> None:
+        window, session, number = self._window, self._filing.session, self._filing.tip
+        sizes, contents = sections.divide(sent, self._meter, self._overhead() if window else 0)
+        apart = self._meter.text(to_json([self.body.get("tools"), self.body.get("system"), self._system]))
+        full = window.stands_for if window else sum(sizes.values())
+        with self._workspace.lock:
+            if not session.gone and number not in session.erased:
+                requests = sum(message.role == "assistant" for message in session.turn(number).messages)
+                figures = Figures("proxy", self._budget, sizes, full=full, apart=apart, requests=requests)
+                kept = contents if window and window.epoch == windows.epoch(session) else None  # not erased
+                stored, states = issue(self._workspace, session, number, figures, kept)
+                session.write(figures=stored, states=states)
 
     def _offered(self) -> list[Json]:
         theirs, workspace = self._protocol.tool_names(self.body), self._workspace

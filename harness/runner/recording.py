@@ -13,6 +13,7 @@ from harness.memory import minutes
 from harness.memory.noting import Edit
 from harness.messages import Message
 from harness.records import Turn, Work
+from harness.runner.receipts import for_prompt
 from harness.runner.workspace import Workspace, moment
 from harness.store.session import Session
 from harness.transcripts.messages import Entry, turns_of
@@ -49,7 +50,9 @@ def _write(workspace: Workspace, session: Session, turns: Sequence[Turn], prompt
     for hit in prompt.recalled if prompt and turns else ():
         if hit.note and (note := edit.current(hit.note)):
             edit.use(note, turns[0].at, lift=False)
-    session.write(turns=turns, notes=edit.notes, frame=prompt.frame if prompt else None)
+    sizes, states = for_prompt(workspace, session, turns[0].number, prompt) if prompt and turns else ({}, {})
+    frame = prompt.frame if prompt else None
+    session.write(turns=turns, notes=edit.notes, frame=frame, figures=sizes, states=states)
     worker.queue.put(session, (turn.number for turn in turns if turn.status != "open"))
     workspace.index.add(session, turns)
     crowded = prompt is not None and prompt.tokens >= prompt.budget * settings.review.at_budget_share

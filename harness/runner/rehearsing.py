@@ -6,6 +6,7 @@ from harness.context.prompt import Prompt
 from harness.errors import InputError
 from harness.messages import render
 from harness.runner import prompting, recording
+from harness.runner.receipts import for_prompt
 from harness.runner.workspace import Workspace, moment
 from harness.transcripts.messages import Entry
 
@@ -16,6 +17,10 @@ def rehearse(workspace: Workspace, name: str, entries: Sequence[Entry], user: st
         raise InputError("A turn to rehearse needs a message from the user.")
     prompt = prompting.preview(workspace, name, render(asked.blocks), user, moment(asked.at))
     with workspace.lock:
+        session = workspace.graph.enter(name, user, create=True)
+        number = session.last + 1
         recording.record(workspace, name, entries, user, whole=False, use_model=False)
-        workspace.graph.enter(name, user, create=True).write(frame=prompt.frame)
+        new = number <= session.last
+        sizes, states = for_prompt(workspace, session, number, prompt, "rehearsal") if new else ({}, {})
+        session.write(frame=prompt.frame, figures=sizes, states=states)
     return prompt

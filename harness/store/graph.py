@@ -16,7 +16,8 @@ from harness.store.erasure import Eraser
 from harness.store.notebook import Notebook
 from harness.store.rdf import Node, term
 from harness.store.session import Session
-from harness.store.sparql import Sandbox
+from harness.store.sparql import Asked, Sandbox
+from harness.store.survey import Survey
 
 FORMAT = 1
 
@@ -33,6 +34,7 @@ class Graph:
         self._sandbox = Sandbox(self._db, root / "snapshot")
         self.eraser = Eraser(self._db, self._sandbox)
         self.dump = Dump(self._db)
+        self.survey = Survey(self._db)
         # One object each, for as long as any is in use.
         self._sessions = WeakValueDictionary[str, Session]()
         self._notebooks = WeakValueDictionary[str, Notebook]()
@@ -120,6 +122,10 @@ class Graph:
                 | {n.iri: None for n in self.notebooks(scope)}
             )
         return self._sandbox.run(query, graphs, timeout)
+
+    def sparql_document(self, query: str, asked: Asked, timeout: float) -> tuple[str, str]:
+        """For the store's owner: the media type and text of a result."""
+        return self._sandbox.document(query, asked, timeout)
 
     def settle(self) -> None:
         self._db.settle()

@@ -162,6 +162,7 @@ class Session:
         batches: Iterable[Batch] = (),
         frame: Frame | None = None,
         states: Mapping[str, str] | None = None,
+        figures: Mapping[int, str] | None = None,
     ) -> None:
         """Store all of it or none. A turn replaces the one of its number, so a retry adds nothing."""
         if self.gone:
@@ -181,6 +182,8 @@ class Session:
             self._write_frame(change, frame)
         for key, state in (states or {}).items():
             change.set(iri.mint(self.name, iri.node("state", key)), {"state": state})
+        for number, sizes in (figures or {}).items():
+            change.set(iri.turn(self.name, number), {"request": sizes})
         self._db.commit(change)
 
         for turn in turns:

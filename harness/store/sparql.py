@@ -11,7 +11,7 @@ from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from harness.errors import QueryError
 from harness.store.database import Database
@@ -31,6 +31,14 @@ _CONVERTERS: dict[str, Callable[[str], Any]] = {
 }
 
 
+class Asked(NamedTuple):
+    """What the SPARQL protocol lets a client say beside its query."""
+
+    media_types: list[str]  # the most wanted first; "*/*" is the usual one for the kind of query
+    default_graphs: list[str]
+    named_graphs: list[str]
+
+
 class Sandbox:
     """The child and its snapshot are kept for the next query, until the store changes."""
 
@@ -44,21 +52,30 @@ class Sandbox:
 
     def run(self, query: str, graphs: list[str] | None, timeout: float) -> list[dict[str, Any]]:
         """`graphs` are the only ones that the query can see; None is all of them."""
+        rows = self._answer(query, timeout, graphs=graphs)["rows"]
+        return [{name: _to_python(*cell) for name, cell in row.items()} for row in rows]
+
+    def document(self, query: str, asked: Asked, timeout: float) -> tuple[str, str]:
+        """The media type and text of the result."""
+        answer = self._answer(query, timeout, **asked._asdict())
+        return answer["type"], answer["text"]
+
+    def close(self) -> None:
+        with self._lock:
+            self._stop()
+
+    def _answer(self, query: str, timeout: float, **details: object) -> Any:
         if len(query) > MAX_QUERY:
             raise QueryError(f"The query has {len(query):,} characters; the limit is {MAX_QUERY:,}.")
         with self._lock:
             try:
-                answer = self._ask({"query": query, "graphs": graphs, "timeout": timeout})
+                answer = self._ask({"query": query, "timeout": timeout, **details})
             except BaseException:
                 self._stop()
                 raise
         if "error" in answer:
             raise QueryError(answer["error"])
-        return [{name: _to_python(*cell) for name, cell in row.items()} for row in answer["rows"]]
-
-    def close(self) -> None:
-        with self._lock:
-            self._stop()
+        return answer
 
     def _ask(self, request: dict[str, Any]) -> Any:
         if self._child is None or self._child.poll() is not None:

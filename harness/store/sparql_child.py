@@ -7,17 +7,46 @@ import secrets
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
+from fnmatch import fnmatchcase
 from typing import Any
 
-from pyoxigraph import Literal, NamedNode, QueryBoolean, QuerySolutions, Store, Triple
+from pyoxigraph import (
+    Literal,
+    NamedNode,
+    QueryBoolean,
+    QueryResultsFormat,
+    QuerySolutions,
+    QueryTriples,
+    RdfFormat,
+    Store,
+    Triple,
+)
 
 MAX_MEMORY = 1536 << 20
 MAX_RESULT = 200_000_000  # characters
 
 _SERVICE = re.compile("(ser)(vice)", re.IGNORECASE)
+_FROM = re.compile("(fr)(om)", re.IGNORECASE)
 _UPDATE = re.compile(
     r"(?:^|[>\n])\s*(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD|WITH)\b", re.IGNORECASE
 )
+_TOO_LARGE = "The result is too large. Add a LIMIT."
+_RESULTS = {
+    "application/sparql-results+json": QueryResultsFormat.JSON,
+    "application/sparql-results+xml": QueryResultsFormat.XML,
+    "application/json": QueryResultsFormat.JSON,
+    "application/xml": QueryResultsFormat.XML,
+    "text/csv": QueryResultsFormat.CSV,
+    "text/tab-separated-values": QueryResultsFormat.TSV,
+}
+_GRAPHS = {
+    "text/turtle": RdfFormat.TURTLE,
+    "application/n-triples": RdfFormat.N_TRIPLES,
+    "application/rdf+xml": RdfFormat.RDF_XML,
+    "application/ld+json": RdfFormat.JSON_LD,
+}
+# XML has no way to write most control characters, and its parsers turn a bare CR into LF.
+_FOR_XML = {code: "\ufffd" for code in (*range(32), 0xFFFE, 0xFFFF) if code not in (9, 10)} | {13: "&#13;"}
 
 Row = dict[str, list[str | None]]
 
@@ -26,18 +55,24 @@ class Refused(Exception):
     pass
 
 
-def refuse_service(query: str, prefixes: dict[str, str]) -> None:
-    """Let Oxigraph's own parser say whether "service" is the keyword; other parsers disagree with it.
+def uses(keyword: re.Pattern[str], query: str, prefixes: dict[str, str]) -> bool:
+    """Let Oxigraph's own parser say whether a word is the keyword; other parsers disagree with it.
 
     A random token inside the word is harmless in a string, name or comment, and breaks the keyword.
     """
     token = secrets.token_hex(8)
-    broken, found = _SERVICE.subn(lambda word: word[1] + token + word[2], query)
+    broken, found = keyword.subn(lambda word: word[1] + token + word[2], query)
     if found:
         try:
             Store().query(broken, prefixes=prefixes)
         except SyntaxError:
-            raise Refused("The query uses SERVICE, which is not allowed, or has a syntax error.") from None
+            return True
+    return False
+
+
+def refuse_service(query: str, prefixes: dict[str, str]) -> None:
+    if uses(_SERVICE, query, prefixes):
+        raise Refused("The query uses SERVICE, which is not allowed, or has a syntax error.")
 
 
 def rows(store: Store, query: str, graphs: list[str] | None, prefixes: dict[str, str]) -> Iterator[Row]:
@@ -62,14 +97,37 @@ def cell(term: Any) -> list[str | None]:
     return [None if term is None else str(term) if isinstance(term, Triple) else term.value]
 
 
-def answer(store: Store, request: dict[str, Any]) -> dict[str, Any]:
+def table(store: Store, request: dict[str, Any]) -> dict[str, Any]:
     found, size = [], 0
+    for row in rows(store, request["query"], request["graphs"], request["prefixes"]):
+        found.append(row)
+        size += sum(200 + len(value[0] or "") for value in row.values())
+        if size > MAX_RESULT:
+            raise Refused(_TOO_LARGE)
+    return {"rows": found}
+
+
+def document(store: Store, request: dict[str, Any]) -> dict[str, Any]:
+    """The dataset is the protocol's, else the query's own, else the union of all graphs."""
+    query, prefixes = request["query"], request["prefixes"]
+    refuse_service(query, prefixes)
+    default, named = ([NamedNode(g) for g in request[key]] for key in ("default_graphs", "named_graphs"))
+    dataset: dict[str, Any] = {"default_graph": default, "named_graphs": named}
+    if not (default or named):
+        dataset = {"use_default_graph_as_union": not uses(_FROM, query, prefixes)}
+    result: Any = store.query(query, prefixes=prefixes, **dataset)
+    offered: dict[str, Any] = _GRAPHS if isinstance(result, QueryTriples) else _RESULTS
+    # rdflib may ask for a table whatever its query is, and then reads RDF/XML all the same.
+    wanted = (*request["media_types"], "application/rdf+xml", "*/*")
+    kind = next(kind for pattern in wanted for kind in offered if fnmatchcase(kind, pattern))
+    if len(data := result.serialize(format=offered[kind])) > MAX_RESULT:
+        raise Refused(_TOO_LARGE)
+    return {"type": kind, "text": data.decode().translate(_FOR_XML if kind.endswith("xml") else {})}
+
+
+def answer(store: Store, request: dict[str, Any]) -> dict[str, Any]:
     try:
-        for row in rows(store, request["query"], request["graphs"], request["prefixes"]):
-            found.append(row)
-            size += sum(200 + len(value[0] or "") for value in row.values())
-            if size > MAX_RESULT:
-                raise Refused("The result is too large. Add a LIMIT.")
+        return (document if "media_types" in request else table)(store, request)
     except SyntaxError as error:
         if update := _UPDATE.search(request["query"]):
             return {"error": f"SPARQL here is read-only, and {update[1].upper()} is an update."}
@@ -78,7 +136,6 @@ def answer(store: Store, request: dict[str, Any]) -> dict[str, Any]:
         return {"error": "The query needs too much memory. Simplify it."}
     except (Refused, OSError, RuntimeError, ValueError) as error:
         return {"error": str(error)}
-    return {"rows": found}
 
 
 def main() -> None:
