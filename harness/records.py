@@ -94,15 +94,27 @@ class Note:
     why: str  # it is in that tier
     expires: datetime | None  # when it leaves the blackboard; None if it stands until withdrawn
     priority: float
+    by_user: bool = False  # the user's own words, not a model's
+    given: bool = False  # with `remember`, or by hand in a pinned file, and so not owed to its sources
     claim: Claim | None = None
     tags: tuple[str, ...] = ()
     occasions: int = 0  # on which the user stated it
     uses: int = 0
     promoted: bool = False  # pinned by review, and so review may unpin it
-    superseded_by: str | None = None  # a newer note, or the turn that withdrew it
+    superseded_by: str | None = None  # a newer note; or the turn, or the user's notebook, that withdrew it
 
     def live(self, now: datetime) -> bool:
         return self.tier == "blackboard" and (self.expires is None or self.expires > now)
+
+    @property
+    def withdrawn(self) -> bool:
+        """Taken back, with nothing in its place."""
+        return self.superseded_by is not None and iri.parse(self.superseded_by).node is None
+
+    @property
+    def home(self) -> Tier:
+        """Its tier when nothing holds it in another."""
+        return "archive" if self.superseded_by else "blackboard" if self.kind == "rule" else "long-term"
 
     @property
     def personal(self) -> bool:

@@ -406,3 +406,50 @@ def test_an_environment_note_comes_into_view_when_its_tool_is_called(h, server):
         user="ana",
     )
     assert "replica lags" in current(h.prompt("s", "Go on.", user="ana").request)
+
+
+def test_a_pinned_line_that_no_longer_holds_is_marked_and_an_old_one_never_outdates_newer_words(h, home):
+    (home / "USER.md").write_text("- I live in Lyon.\n- Always answer in French.\n")
+    for text in ("I moved to Oslo.", "Stop answering in French.", "thanks"):
+        h.ask("s", text, user="ana")
+    h.flush()
+    pinned = system(h.prompt("new", "Hi", user="ana"))
+    assert "Lyon. [Outdated. Since then: I moved to Oslo.]" in pinned and "French. [Outdated" in pinned
+    assert h.profile(user="ana")["facts"] == {"lives in": "Oslo"}
+
+
+def test_a_slip_that_is_removed_by_hand_leaves_no_trace_on_what_holds(h, home):
+    say(h, "s", "I live in Lyon.", ago(hours=1))
+    for line, town in (("- I live in Olso.", "Olso"), ("", "Lyon")):
+        (home / "USER.md").write_text(line)
+        assert h.profile(user="ana")["facts"] == {"lives in": town}
+
+
+def test_a_models_note_never_supersedes_the_users(h):
+    say(h, "s", "I live in Lyon.", ago(hours=1))
+    h.remember("I live in Rome.", user="ana", by_user=False)
+    assert not any(note.superseded_by for note in h.notes(user="ana"))
+
+
+def test_rules_replace_one_another_by_when_they_were_given_and_only_if_they_clash(h):
+    say(h, "a", "From now on, answer in German.", ago(days=1))
+    say(h, "b", "From now on, answer in French.", ago(days=2))
+    apart = [f"Always send tickets of class {n} to Dana." for n in (1, 2)] + [
+        "Remember that invoices go to Dana."
+    ]
+    for rule in apart:
+        say(h, "c", rule, NOW)
+    assert set(h.profile(user="ana")["rules"]) == {"From now on, answer in German.", *apart}
+
+
+def test_a_rule_that_is_crowded_out_is_reported_and_still_recalled(h, server, caplog):
+    h.remember("Never suggest anything with peanuts.", user="ana", at=ago(days=1))
+    for n in range(150):
+        h.remember(f"Always file crate {n} under shelf {n + 500}.", user="ana")
+    h.ask("s", "Are peanuts fine for the party?", user="ana")
+    assert "with peanuts" in current(server.seen[0].body) and "standing notes do not fit" in caplog.text
+
+
+def test_a_new_session_starts_with_the_weeks_decisions(h):
+    say(h, "monday", "We decided the API prefix will be /svc/v7.", ago(days=1))
+    assert "/svc/v7" in system(h.prompt("tuesday", "Write the invoices endpoint.", user="ana"))

@@ -7,7 +7,7 @@ import threading
 import pytest
 
 from harness import InputError, NotFoundError
-from tests.standin import request_text
+from tests.standin import Reply, request_text, tool_use
 from tests.support import chatter, eventually, exchange, is_worker, minutes_for, seen_text
 
 SECRET = "Zq7xKw9Vb3Lm"  # so unlike other text that no compression hides it
@@ -94,7 +94,7 @@ def test_the_rest_stays_and_numbers_are_not_reused(h):
     assert h.sparql("SELECT ?name { ?e a mem:Entity; rdfs:label ?name FILTER(?name = 'Bolt') }") == []
 
 
-def test_a_note_that_another_turn_also_states_is_learnt_again_from_that_one(h):
+def test_a_note_that_another_turn_also_states_stays_on_the_strength_of_that_one(h):
     h.record("s", exchange("I live in Oslo.") * 2, user="ana")
     h.flush()
     h.forget("memory:s/block-001")
@@ -162,3 +162,50 @@ with unittest.mock.patch("{step}", lambda *args: os.kill(os.getpid(), 9)):
     h = opened()
     assert_gone(h, holders)
     assert len(h.turns("s", user="ana")) == 85
+
+
+def test_erasure_spares_the_users_own_lines_and_revives_no_withdrawn_rule(h, tmp_path):
+    h.remember("Atlas runs on Postgres.", user="ana", pin=True)
+    for session in "ab":
+        h.record(session, exchange("Atlas runs on Postgres. From now on, answer in French."), user="ana")
+    h.record("a", exchange("Stop answering in French."), user="ana")
+    h.flush()
+    h.forget("memory:b")
+    h.flush()
+    assert h.profile(user="ana")["rules"] == []
+    h.forget("memory:a/block-002")
+    assert h.profile(user="ana")["rules"] == ["From now on, answer in French."]
+    h.forget("memory:a")
+    assert (tmp_path / "store/users/ana/MEMORY.md").read_text() == "- Atlas runs on Postgres.\n"
+
+
+def test_an_erased_group_is_still_a_group(h):
+    h.remember("I have diabetes.", user="ana", pin=True)
+    h.group("team", user="ana")
+    h.forget("memory:team")
+    assert "diabetes" not in seen_text(h.prompt("team", "Hi", user="ana"))
+
+
+def test_a_pinned_file_holds_up_no_erasure_and_gives_away_no_key(h, holders, tmp_path):
+    h.remember("Hello there.", user="ana", pin=True)
+    file, body = (
+        tmp_path / "store/users/ana/MEMORY.md",
+        "MIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSjAgEAAoIBAQC7",
+    )
+    file.write_text("-----BEGIN " + f"PRIVATE KEY-----\n{body}\n-----END PRIVATE KEY-----")
+    h.record("s", exchange(f"Remember that my word is {SECRET}."), user="ana")
+    h.flush()
+    assert holders(body) == ["MEMORY.md"]
+    file.write_bytes("项目".encode("gbk"))
+    h.forget("memory:s")
+    assert not holders(SECRET)
+
+
+def test_a_session_that_is_erased_during_its_own_turn_stays_erased(h, server):
+    def erase_then_search(body):
+        h.forget("memory:s")
+        return Reply(tool_use("memory_search", query="word"))
+
+    h.record("s", chatter(3), user="ana")
+    server.script(erase_then_search)
+    assert h.ask("s", f"My word is {SECRET}.", user="ana") == "Noted." and h.sessions() == []

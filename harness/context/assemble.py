@@ -63,9 +63,10 @@ class Assembly:
         history = self._history(room - notes.cost(self.meter), yielding=reserve > 0)
         if history.rolled_up and fresh.cost(self.meter) <= notes.cost(self.meter):
             notes = fresh
-        notes = replace(notes, riding=tuple(self._not_in_view(notes.riding, history)))
+        in_view = self._in_view(history)
+        notes = replace(notes, riding=tuple(shown for shown in notes.riding if shown[0] not in in_view))
         room -= notes.cost(self.meter) + self._historian.summary_cost(history.frame)
-        quotes = self._recall(history, room - replay.cost(history.turns, self.meter))
+        quotes = self._recall(notes, history, room - replay.cost(history.turns, self.meter))
         return self._build(notes, history, quotes, text)
 
     @property
@@ -109,10 +110,10 @@ class Assembly:
             if kept.cost(self.meter) <= fresh.cost(self.meter) + slack:
                 yield kept
 
-    def _not_in_view(self, notes: board.Shown, history: History) -> Iterator[tuple[str, str]]:
-        whole = {iri.turn(self.session, number) for number in self._verbatim(history)}
-        in_view = {note.iri for note in self.notes if note.source in whole}
-        return (shown for shown in notes if shown[0] not in in_view)
+    def _in_view(self, history: History) -> set[str]:
+        """The notes whose turns are there word for word."""
+        whole = {iri.turn(self.session, number) for number in self._verbatim(history)} if self.notes else ()
+        return {note.iri for note in self.notes if note.source in whole}
 
     def _message(self, room: int) -> str:
         if self._cost(self.text) <= room:
@@ -165,9 +166,11 @@ class Assembly:
     def _beyond(self, turns: range) -> list[Offer]:
         return [o for o in self.offers if o[0].session != self.session or o[0].turn not in turns]
 
-    def _recall(self, history: History, room: int) -> Recalled:
+    def _recall(self, notes: Board, history: History, room: int) -> Recalled:
         heading = self.wording.say("recalled", today=self.today)
-        return recalled.fit(self._beyond(self._verbatim(history)), room, heading, self.session, self.meter)
+        shown = {note for note, _ in (*notes.frozen, *notes.riding)}
+        offers = (offer for offer in self._beyond(self._verbatim(history)) if offer[0].note not in shown)
+        return recalled.fit(offers, room, heading, self.session, self.meter)
 
     def _build(self, notes: Board, history: History, quotes: Recalled, text: str) -> Prompt:
         summaries = self._historian.summaries(history.frame)
@@ -211,6 +214,7 @@ class Assembly:
             folded=range((self.frame or Frame()).start, history.frame.start) if summarising else range(0),
             recalled=quotes.hits,
             left_out=tuple(self._left_out(notes, history, quotes.hits, text)),
+            crowded_out=tuple(note.iri for note in self._unshown(notes, history) if note.expires is None),
             frame=replace(history.frame, notes=notes.frozen) if summarising else Frame(),
             texts={
                 "tools": "\n".join(map(to_json, self.tools)),
@@ -237,10 +241,13 @@ class Assembly:
         if text != self.text:
             yield "parts of the message, which is too long to send whole"
         if unshown := len(
-            {id(hit) for offer in self._beyond(self._verbatim(history)) for hit in offer}
-        ) - len(hits):
+            {id(hit) for offer in self._beyond(self._verbatim(history)) for hit in offer if not hit.note}
+            - set(map(id, hits))
+        ):
             yield f"{unshown} matching passages"
-        shown = {note for note, _ in (*notes.frozen, *notes.riding)}
-        waiting = tuple((note.iri, "") for note in self.notes if note.iri not in shown)
-        if unshown := len(list(self._not_in_view(waiting, history))):
+        if unshown := len(self._unshown(notes, history)):
             yield f"{unshown} notes of the blackboard"
+
+    def _unshown(self, notes: Board, history: History) -> list[Note]:
+        shown = {note for note, _ in (*notes.frozen, *notes.riding)} | self._in_view(history)
+        return [note for note in self.notes if note.iri not in shown]

@@ -18,6 +18,7 @@ class Prompt:
     folded: range  # the turns that this request turns into summaries
     recalled: tuple[Hit, ...]
     left_out: tuple[str, ...]  # what did not fit, in words
+    crowded_out: tuple[str, ...]  # rules and given notes among that; they are only recalled
     frame: Frame  # the start that the next request keeps; `frame.lines` are the summaries and roll-ups
     texts: dict[str, str]  # of the sections that are neither turns nor passages
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from harness.config.schema import Memory
 from harness.context.quoting import one_line
+from harness.errors import InputError
 from harness.files import replace_file, storing
 from harness.memory import pinned
 from harness.records import Hit, Note
@@ -14,6 +15,8 @@ from harness.records import Hit, Note
 
 def bounds(day: date) -> tuple[datetime, datetime]:
     """The day's start and end, in local time."""
+    if not 1970 < day.year < 9998:
+        raise InputError(f"There is no digest of {day}.")
     start, end = (datetime.combine(each, time()).astimezone() for each in (day, day + timedelta(1)))
     return start, end
 

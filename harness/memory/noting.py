@@ -1,6 +1,6 @@
 """How statements become notes: repeats merge, and what is newer supersedes what is older."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import datetime, timedelta
 from functools import cached_property
@@ -9,7 +9,8 @@ from harness import iri
 from harness.config.schema import Memory
 from harness.memory import extractive
 from harness.memory.extractive import Point
-from harness.records import USER, Claim, Kind, Note, Tier, Turn
+from harness.memory.superseding import successors
+from harness.records import USER, Claim, Kind, Note, Turn
 from harness.store.notebook import Notebook
 from harness.text.terms import fingerprint, subject_terms
 from harness.tokens import count
@@ -54,6 +55,14 @@ class Edit:
                 self.supersede(rules[text], turn.iri)
         for point in extractive.rules_in(said):
             self.learn(point, turn)
+            # Turns may come in out of order, and a rule that was given later may already have replaced this.
+            later = (
+                n
+                for n in rules.values()
+                if n.stated_at > turn.at and extractive.withdrawn(n.text, [point.text])
+            )
+            if (successor := next(later, None)) and (note := self.current(self._name(point))):
+                self.supersede(note, successor.iri)
 
     def learn(self, point: Point, turn: Turn) -> None:
         batch = self._settings.batch
@@ -65,7 +74,7 @@ class Edit:
 
     def state(self, point: Point, at: datetime, source: str | None = None) -> Note:
         """A repeat adds a source to the note that exists, and renews it."""
-        name = iri.mint(self._notebook.name, iri.node("note", _identity(point)))
+        name = self._name(point)
         # What concerns a tool waits until that tool is called.
         on_board = self._settings.batch.write_to_l2 and point.kind != "environment"
         note = Note(
@@ -79,6 +88,8 @@ class Edit:
             why="a standing rule" if point.kind == "rule" else "newly stated",
             expires=None if point.kind == "rule" else self._expiry(at),
             priority=PRIORITIES[point.kind],
+            by_user=point.by_user,
+            given=source is None,
             claim=point.claim,
             occasions=int(point.by_user),
         )
@@ -91,42 +102,35 @@ class Edit:
             self.reconcile(note.claim)
         return self._changed[name]
 
-    def reconcile(self, claim: Claim) -> None:
-        """Settle which claims on the same thing hold, by when they were said and not when they came in."""
-        subject = fingerprint(claim.subject)
-        stored = {note.iri: note for note in self._notebook.about(claim.subject)} | self._changed
-        rivals = [
-            note
-            for note in stored.values()
-            if note.claim
-            and (fingerprint(note.claim.subject), note.claim.relation) == (subject, claim.relation)
-        ]
-        rivals.sort(key=_order)
-        for position, note in enumerate(rivals):
-            successor = next((later for later in rivals[position + 1 :] if _ends(note, later)), None)
+    def reconcile(self, claim: Claim, without: Collection[str] = ()) -> None:
+        """Settle which of the claims on the same subject and relation hold."""
+        slot = fingerprint(claim.subject), claim.relation
+        notes = {note.iri: note for note in self._notebook.about(claim.subject)} | self._changed
+        rivals = {
+            key: note
+            for key, note in notes.items()
+            if note.claim and note.claim.relation == slot[1] and fingerprint(note.claim.subject) == slot[0]
+            if key not in without and not note.withdrawn
+        }
+        for note, successor in successors(rivals.values()):
             if successor and successor.iri != note.superseded_by:
                 self.supersede(note, successor.iri)
+            elif not successor and note.superseded_by in rivals and note.claim and note.claim.sole:
+                self._restore(note)
 
-    def do_without(self, notes: Collection[str]) -> None:
-        """What these notes superseded holds again, unless something later superseded them in turn."""
-        for note in self._notebook.catalogue.notes.values():
-            if note.iri not in notes and (by := note.superseded_by) in notes:
-                while by in notes and (erased := self.current(by or "")):
-                    by = erased.superseded_by
-                if by and "/note-" in by:
-                    self.supersede(note, by)
-                else:
-                    tier: Tier = (
-                        "pinned" if note.tier == "pinned" else "long-term" if note.expires else "blackboard"
-                    )
-                    self.put(replace(note, tier=tier, why="what superseded it is gone", superseded_by=None))
+    def do_without(self, gone: Collection[str]) -> None:
+        """What these notes and turns superseded holds again, unless something later has superseded it too."""
+        for note in list(self._notebook.catalogue.notes.values()):
+            if note.iri not in gone and note.superseded_by in gone:
+                self._restore(self.current(note.iri) or note)
+                if note.claim:
+                    self.reconcile(note.claim, gone)
 
     def supersede(self, note: Note, by: str) -> None:
-        """What the user pinned stays until the user removes it, and review unpins the rest."""
-        tier: Tier = "pinned" if note.tier == "pinned" else "archive"
-        self.put(
-            replace(note, tier=tier, why="superseded" if "/note-" in by else "withdrawn", superseded_by=by)
-        )
+        """A pinned note keeps its tier: the user's line is the user's to remove, and review removes its own."""
+        note = replace(note, superseded_by=by)
+        why = "withdrawn" if note.withdrawn else "superseded"
+        self.put(replace(note, tier="pinned" if note.tier == "pinned" else "archive", why=why))
 
     def use(self, note: Note, now: datetime, *, lift: bool) -> None:
         """Use raises a note's value. With `lift` it also returns to the blackboard, or stays there longer."""
@@ -136,6 +140,24 @@ class Edit:
             note = replace(note, tier="blackboard", why="looked up", expires=expires)
         self.put(note)
 
+    def drop_sources(self, note: Note, survivors: Sequence[Turn]) -> bool:
+        """Keep a note on the strength of the turns that are left, in their words. False if none states it."""
+        if not note.given:
+            points = (
+                (p, turn)
+                for turn in survivors
+                for p in extractive.key_points(turn.said_by("user"), turn.said_by("assistant"))
+            )
+            stated = [(point.text, turn.at) for point, turn in points if self._name(point) == note.iri]
+            if not stated or (note.tier == "pinned" and fingerprint(stated[-1][0]) != fingerprint(note.text)):
+                return False
+            note = replace(note, text=stated[-1][0], stated_at=stated[-1][1])
+        sources = tuple(turn.iri for turn in survivors)
+        self.put(replace(note, sources=sources, occasions=min(note.occasions, len(sources) + note.given)))
+        if note.claim:
+            self.reconcile(note.claim)
+        return True
+
     def touch(self, looked_up: str, now: datetime) -> None:
         """A lookup is a use of the note that it names, and of the live notes that came from it."""
         if note := self.current(looked_up):
@@ -144,19 +166,29 @@ class Edit:
             if note.live(now) and looked_up in note.sources:
                 self.use(note, now, lift=True)
 
+    def _name(self, point: Point) -> str:
+        return iri.mint(self._notebook.name, iri.node("note", _identity(point)))
+
+    def _restore(self, note: Note) -> None:
+        note = replace(note, superseded_by=None, why="what superseded it is gone")
+        self.put(note if note.tier == "pinned" else replace(note, tier=note.home))
+
     def _merged(self, known: Note, new: Note) -> Note:
         newer = new.stated_at >= known.stated_at
         gap = abs((new.stated_at - known.stated_at).total_seconds())
         elsewhere = iri.parse(new.source).session != iri.parse(known.source).session
         separate = elsewhere or gap >= self._settings.review.occasion_gap_seconds or not known.occasions
-        # A pinned note keeps the words that are in its file, and a rule is not demoted by a repeat.
-        keeps = not newer or known.tier == "pinned" or (known.expires is None and not known.superseded_by)
+        # A repeat does not reword or demote a rule, what was given or pinned, or the user's own words.
+        stands = (known.given or known.kind == "rule") and not known.superseded_by
+        keeps = not newer or stands or known.tier == "pinned" or known.by_user > new.by_user
         return replace(
             known if keeps else replace(new, why="stated again"),
             sources=(*known.sources, *new.sources) if newer else (*new.sources, *known.sources),
             stated_at=max(known.stated_at, new.stated_at),
             used_at=max(known.used_at, new.used_at),
-            superseded_by=None if newer else known.superseded_by,
+            superseded_by=known.superseded_by if (keeps and known.tier != "pinned") or not newer else None,
+            by_user=known.by_user or new.by_user,
+            given=known.given or new.given,
             priority=max(known.priority, new.priority),
             tags=known.tags,
             occasions=known.occasions + (new.occasions and separate),
@@ -173,12 +205,14 @@ class Edit:
     def _standing(self) -> list[Note]:
         notes = self._stored_rules | self._changed
         return [
-            note for note in notes.values() if note.kind == "rule" and note.tier in ("pinned", "blackboard")
+            note
+            for note in notes.values()
+            if note.kind == "rule" and not note.superseded_by and note.tier != "archive"
         ]
 
     @cached_property
     def _stored_rules(self) -> dict[str, Note]:
-        notes = (*self._notebook.board.values(), *self._notebook.pinned())
+        notes = (*self._notebook.board.values(), *self._notebook.pinned.values())
         return {note.iri: note for note in notes if note.kind == "rule" and not note.superseded_by}
 
     def _expiry(self, start: datetime) -> datetime:
@@ -193,17 +227,3 @@ def _identity(point: Point) -> str:
     if not (claim := point.claim) or point.kind == "rule":
         return fingerprint(point.text)
     return repr((fingerprint(claim.subject), claim.relation, fingerprint(claim.object), claim.denied))
-
-
-def _order(note: Note) -> tuple[datetime, int]:
-    """Turns that were recorded together, without dates, are told apart by their numbers."""
-    return note.stated_at, iri.parse(note.source).turn or 0
-
-
-def _ends(note: Note, later: Note) -> bool:
-    assert note.claim and later.claim
-    if _order(later) == _order(note):
-        return False
-    if fingerprint(note.claim.object) == fingerprint(later.claim.object):
-        return note.claim.denied != later.claim.denied
-    return note.claim.sole and later.claim.sole and not later.claim.denied and not note.claim.denied

@@ -5,6 +5,7 @@ import logging
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 
 from harness.config.schema import Memory
@@ -40,13 +41,14 @@ class PinnedFile:
             log.warning("%s Nothing was cut.", self._too_long(len(text), "has"))
         return text
 
-    def statements(self) -> list[str]:
-        return self.statements_in(self.read())
-
-    @staticmethod
-    def statements_in(text: str) -> list[str]:
-        lines = (_statement(line) for line in text.splitlines() if not line.lstrip().startswith("#"))
+    def statements(self, mask: Callable[[str], str] = str) -> list[str]:
+        lines = (
+            statement(line) for line in mask(self.read()).splitlines() if not line.lstrip().startswith("#")
+        )
         return [line for line in lines if any(map(str.isalnum, line))]
+
+    def changed_at(self) -> datetime | None:
+        return datetime.fromtimestamp(self.path.stat().st_mtime, UTC) if self.path.exists() else None
 
     def add(self, text: str, freed: int = 0) -> None:
         """`freed` characters are about to be removed."""
@@ -60,15 +62,13 @@ class PinnedFile:
             ending = b"\r\n" if b"\r\n" in before else b"\n"
             file.write((b"" if before[-1:] in b"\n" else ending) + f"- {text}".encode() + ending)
 
-    def remove(self, text: str, *, read: Callable[[str], str]) -> None:
-        """`read` turns a line into what the store knows it as."""
-        if fingerprint(text) in (fingerprint(read(line)) for line in self.statements()):
-            lines = self.path.read_bytes().splitlines(keepends=True)
-            kept = (
-                line
-                for line in lines
-                if fingerprint(read(_statement(line.decode("utf-8-sig")))) != fingerprint(text)
-            )
+    def remove(self, text: str, mask: Callable[[str], str]) -> None:
+        """By the byte, so that the rest stays as it is, and an erasure never fails on a file's encoding."""
+        with storing(self.path):
+            lines = self.path.read_bytes().splitlines(keepends=True) if self.path.exists() else []
+        known_as = (fingerprint(mask(statement(line.decode("utf-8-sig", "replace")))) for line in lines)
+        kept = [line for line, known in zip(lines, known_as, strict=True) if known != fingerprint(text)]
+        if kept != lines:
             replace_file(self.path, b"".join(kept))
 
     def _too_long(self, size: int, verb: str) -> str:
@@ -99,6 +99,6 @@ class Pinned:
         return self.user if note.personal else self.memory
 
 
-def _statement(line: str) -> str:
+def statement(line: str) -> str:
     bullet = _BULLET.match(line)
     return line[bullet.end() if bullet else 0 :].strip()

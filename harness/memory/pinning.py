@@ -1,15 +1,15 @@
 """Keeping a user's pinned files and their notebook in step."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from datetime import datetime
 
 from harness.config.schema import Memory
 from harness.errors import InputError
 from harness.memory import extractive
 from harness.memory.extractive import Point
 from harness.memory.noting import Edit
-from harness.memory.pinned import Pinned
-from harness.records import Kind, Note, Tier
+from harness.memory.pinned import Pinned, statement
+from harness.records import Kind, Note
 from harness.store.notebook import Notebook
 from harness.text.masking import Masker
 from harness.text.terms import fingerprint
@@ -26,27 +26,39 @@ class Pinning:
     settings: Memory
     masker: Masker
 
-    def text(self) -> str:
-        """What is in every prompt: the application's rules, then the user's two files."""
-        files = Pinned.of(self.settings, self.notebook.user).files if self.notebook.user else ()
+    def text(self, remark: Callable[[Note], str | None]) -> str:
+        """What is in every prompt: the application's rules, then the user's files, marked where outdated."""
+        files = self._pinned.files if self.notebook.user else ()
         parts = [*(f"- {rule}" for rule in self.settings.pinned.rules), *(file.read() for file in files)]
-        return self.masker.text("\n".join(filter(None, parts)))
+        text = self.masker.text("\n".join(filter(None, parts)))
+        if outdated := {fingerprint(n.text): n for n in self.notebook.pinned.values() if n.superseded_by}:
+            lines = ((line, outdated.get(fingerprint(statement(line)))) for line in text.splitlines())
+            kept = ((line, note) for line, note in lines if not (note and note.promoted))
+            return "\n".join(f"{line} {remark(note) or ''}" if note else line for line, note in kept)
+        return text
 
-    def read_back(self, now: datetime) -> None:
-        """Lines added by hand become pinned notes, and notes whose lines were removed go to the archive."""
-        if self.notebook.user is None:
+    def read_back(self) -> None:
+        """Lines added by hand become pinned notes, as of their file's time. Lines removed leave the tier."""
+        times = {file: file.changed_at() for file in self._pinned.files} if self.notebook.user else None
+        if times == self.notebook.files_read or not times:
             return
-        lines = (self.masker.text(line) for file in self._pinned.files for line in file.statements())
-        written = {fingerprint(line): line for line in lines}
+        lines = ((line, at) for file, at in times.items() if at for line in file.statements(self.masker.text))
+        written = {fingerprint(line): (line, at) for line, at in lines}
         edit = Edit(self.notebook, self.settings)
-        for note in self.notebook.pinned():
-            if written.pop(fingerprint(note.text), None) is None:
-                edit.put(replace(note, tier="archive", why="removed by hand", promoted=False, occasions=0))
-        for line in written.values():
-            note = edit.state(given(line), now)
+        removed = [n for n in self.notebook.pinned.values() if not written.pop(fingerprint(n.text), None)]
+        for note in removed:  # one that was only ever a line, a slip of the pen perhaps, no longer holds
+            by = note.superseded_by if note.sources else self.notebook.iri
+            edit.put(
+                replace(
+                    note, tier="archive", why="removed by hand", promoted=False, occasions=0, superseded_by=by
+                )
+            )
+        edit.do_without([note.iri for note in removed if not note.sources])
+        for line, at in written.values():
+            note = edit.state(given(line), at)
             edit.put(replace(note, text=line, tier="pinned", why="written by hand"))
-        if edit.notes:
-            self.notebook.write(edit.notes)
+        self.notebook.write(edit.notes)
+        self.notebook.files_read = times
 
     def pin(self, note: Note, why: str, *, promoted: bool = False, instead_of: str = "") -> Note:
         """Add its line, unless that would pass the cap. The caller stores the note that is returned."""
@@ -58,12 +70,11 @@ class Pinning:
 
     def unpin(self, note: Note, why: str) -> Note:
         self._remove(note.text)
-        tier: Tier = "archive" if note.superseded_by else "blackboard" if note.kind == "rule" else "long-term"
-        return replace(note, tier=tier, why=why, promoted=False, occasions=0)
+        return replace(note, tier=note.home, why=why, promoted=False, occasions=0)
 
     def _remove(self, text: str) -> None:
         for file in self._pinned.files:
-            file.remove(text, read=self.masker.text)
+            file.remove(text, self.masker.text)
 
     @property
     def _pinned(self) -> Pinned:

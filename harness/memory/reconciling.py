@@ -37,7 +37,7 @@ def replaced(
         )
         found = [(shown[old - 1], shown[by - 1]) for old, by in sound]
         # Only the user's own words can take the place of the user's.
-        allowed = [(old, by) for old, by in found if by.occasions or not old.occasions]
+        allowed = [(old, by) for old, by in found if by.by_user or not old.by_user]
         return allowed, None if '"replaced"' in answer else "Its answer was not the JSON asked for."
 
     return consultant.ask(request, (), read)

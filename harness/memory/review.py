@@ -13,7 +13,7 @@ from harness.records import Note, Tier
 
 def review(pinning: Pinning, value: Valuer, settings: Memory) -> int:
     """How many notes moved."""
-    pinning.read_back(value.now)
+    pinning.read_back()
     before = [note for note in pinning.notebook.catalogue.notes.values() if note.tier != "archive"]
     notes = [_sunk(_promoted(note, pinning, value, settings), value, settings) for note in before]
     notes = list(_within_capacity(notes, "blackboard", value, settings))
@@ -42,7 +42,7 @@ def _sunk(note: Note, value: Valuer, settings: Memory) -> Note:
         return note
     if _stale(note, value, settings):
         return _moved(note, "archive", f"unused for {limits.archive_after_days} days")
-    if note.expires is None:  # it was given to remember, and yields only to lack of room or of use
+    if note.given:  # it yields only to lack of room or of use
         return note
     if (worth := value(note)) < limits.archive_below:
         return _moved(note, "archive", f"its value fell to {worth:.2f}")

@@ -31,6 +31,7 @@ WEIGHTS = {
 
 _MATCH_ALONE = 0.1  # the share of chance dealt by match alone, so that the model cannot bury a plain hit
 _SHARPNESS = 15  # how strongly that share favours the best matches
+_FAINT = 0.2  # of the best keyword score
 _NEAR = 0.4  # in meaning, between the last of the nearest passages and the first
 _HUNCH = 0.03  # of the best chance: what a passage needs if it has no word, date or near meaning to show
 _HOP_SHARE = 0.2
@@ -57,7 +58,7 @@ def chances(found: Matches, text: str) -> tuple[Ints, Floats]:
     within_message = by_match / np.bincount(owner, by_match)[owner]
     own = (1 - _MATCH_ALONE) * of_message[owner] * within_message + _MATCH_ALONE * by_match
     linked, passed_on = _hop(found, own)
-    evident = found.signals["keyword"] + found.signals["date"] > 0
+    evident = found.signals["keyword"] + found.signals["date"] > _FAINT
     evident |= found.signals.get("meaning", 0) > _NEAR
     own *= evident | (own > own.max() * _HUNCH)
     passages, row = np.unique(np.concatenate([found.passages, linked]), return_inverse=True)

@@ -38,6 +38,7 @@ class _Plan:
     turns: dict[Session, list[int]] = field(default_factory=dict)
     mates: dict[Session, set[int]] = field(default_factory=dict)  # summarised by a model that saw those turns
     notes: list[Note] = field(default_factory=list)
+    kept: list[Note] = field(default_factory=list)  # that lose a source, and stand without it
 
     @property
     def turn_iris(self) -> list[str]:
@@ -47,6 +48,8 @@ class _Plan:
 def forget(workspace: Workspace, target: str, scope: Scope, *, dry_run: bool) -> Erasure:
     address = iri.parse(target)
     with workspace.lock:
+        if workspace.graph.setting(ERASING):  # one that failed, for lack of disk space say
+            finish(workspace)
         plan = _plan(workspace, address, scope)
         user = plan.notebook.user if plan.whole_user else None
         files = sorted(pinned.folder(workspace.config.memory, user).rglob("*.md")) if user else []
@@ -62,7 +65,6 @@ def forget(workspace: Workspace, target: str, scope: Scope, *, dry_run: bool) ->
         if not dry_run:
             workspace.graph.configure(**{ERASING: address.iri})
             finish(workspace)
-            workspace.worker.resume()
             if plan.notebook.user and not plan.whole_user:
                 workspace.reviews.write_digests(plan.notebook.user)
     return erasure
@@ -92,10 +94,14 @@ def _plan(workspace: Workspace, address: iri.Address, scope: Scope) -> _Plan:
         if notebook and (note := notebook.note(address.iri)):
             return _Plan(notebook, notes=[note])
     elif session and address.turn is None:
-        return _with_notes(_Plan(session.notebook, sessions=[session], turns={session: _kept(session)}))
+        return _with_notes(
+            workspace, _Plan(session.notebook, sessions=[session], turns={session: _kept(session)})
+        )
     elif session and address.turn in _kept(session):
         mates = graph.eraser.batch_mates(session, address.iri) - session.erased
-        return _with_notes(_Plan(session.notebook, turns={session: [address.turn]}, mates={session: mates}))
+        return _with_notes(
+            workspace, _Plan(session.notebook, turns={session: [address.turn]}, mates={session: mates})
+        )
     elif notebook and notebook.user and address.turn is None:
         sessions, notes = graph.sessions(Scope(notebook.user)), list(notebook.catalogue.notes.values())
         if sessions or notes or pinned.folder(workspace.config.memory, notebook.user).exists():
@@ -107,17 +113,31 @@ def _kept(session: Session) -> list[int]:
     return [number for number in range(1, session.last + 1) if number not in session.erased]
 
 
-def _with_notes(plan: _Plan) -> _Plan:
-    """A note goes if one of its sources does. So does what a model wrote while it could see one."""
-    catalogue = plan.notebook.catalogue
-    notes = [note for turn in plan.turn_iris for note in catalogue.derived_from(turn)]
+def _with_notes(workspace: Workspace, plan: _Plan) -> _Plan:
+    """A note goes with its sources, unless it was given or a turn that is left states it too.
+
+    So does what a model wrote of other turns while it could see these.
+    """
+    catalogue, going = plan.notebook.catalogue, set(plan.turn_iris)
+    if any(session.name == plan.notebook.name for session in plan.sessions):
+        return replace(plan, notes=list(catalogue.notes.values()))
+    edit, notes = Edit(plan.notebook, workspace.config.memory), set[Note]()
+    for note in {note for turn in going for note in catalogue.derived_from(turn)}:
+        left = (iri.parse(source) for source in note.sources if source not in going)
+        holders = ((workspace.graph.find(each.session, Scope.reader(None)), each.turn) for each in left)
+        if not edit.drop_sources(
+            note, [session.turn(number) for session, number in holders if session and number]
+        ):
+            notes.add(note)
     for session, mates in plan.mates.items():
         for mate in map(session.turn, mates):
             own = fingerprint(mate.content)
-            notes += (note for note in catalogue.derived_from(mate.iri) if fingerprint(note.text) not in own)
-    if any(session.name == plan.notebook.name for session in plan.sessions):
-        notes = list(catalogue.notes.values())
-    return replace(plan, notes=list({note.iri: note for note in notes}.values()))
+            notes.update(
+                n
+                for n in catalogue.derived_from(mate.iri)
+                if not n.by_user and fingerprint(n.text) not in own
+            )
+    return replace(plan, notes=sorted(notes, key=lambda note: note.iri), kept=edit.notes)
 
 
 def _remove(workspace: Workspace, plan: _Plan) -> None:
@@ -130,7 +150,8 @@ def _remove(workspace: Workspace, plan: _Plan) -> None:
     elif notebook.user:
         digest.prune(settings, notebook.user, keep=[])
         for note in plan.notes:
-            workspace.pinning(notebook).unpin(note, "erased")
+            if note.tier == "pinned":
+                workspace.pinning(notebook).unpin(note, "erased")
     for session, numbers in plan.turns.items():
         workspace.index.erase(session, None if session in plan.sessions else numbers)
     if plan.whole_user or notebook.name in (session.name for session in plan.sessions):
@@ -138,13 +159,12 @@ def _remove(workspace: Workspace, plan: _Plan) -> None:
     else:
         _reconsider(workspace, plan)
         graph.eraser.remove_sources(notebook, [note.iri for note in plan.notes], plan.turn_iris)
-    readers = graph.sessions(
-        Scope(notebook.user) if notebook.user else Scope(session=notebook.name, alone=True)
-    )
-    graph.eraser.remove_prompts(readers)
+    graph.eraser.remove_prompts(graph.sessions(notebook.scope))
     for session, numbers in plan.turns.items():
         if session in plan.sessions:
             graph.eraser.remove_graph(session)
+            if session.group and not plan.whole_user:  # or its next message would bring personal memory in
+                graph.enter(session.name, session.owner, create=True, group=True)
         else:
             graph.eraser.remove_turn(session, iri.turn(session.name, numbers[0]))
     if plan.whole_user:
@@ -152,16 +172,15 @@ def _remove(workspace: Workspace, plan: _Plan) -> None:
 
 
 def _reconsider(workspace: Workspace, plan: _Plan) -> None:
-    """Other turns are summarised anew and yield their notes anew; what the notes superseded holds again."""
-    going, notes = set(plan.turn_iris), {note.iri for note in plan.notes}
-    others = [iri.parse(source) for note in plan.notes for source in note.sources if source not in going]
-    others += (iri.Address(session.name, mate) for session, mates in plan.mates.items() for mate in mates)
-    for address in others:
-        if session := workspace.graph.find(address.session, Scope.reader(None)):
-            turn = session.turn(address.turn or 0)
-            turn = minutes.summarised(turn) if turn.number in plan.mates.get(session, ()) else turn
-            # The sources of a note that is erased for its own sake must not yield it again.
-            session.write(summaries=[replace(turn, pending="extractive" if going else None)])
+    """Summarise the batch-mates anew, and let hold again what only the erased had superseded."""
+    for session, mates in plan.mates.items():
+        session.write(summaries=[minutes.summarised(session.turn(mate)) for mate in mates])
     edit = Edit(plan.notebook, workspace.config.memory)
-    edit.do_without(notes)
+    for note in plan.kept:
+        edit.put(note)
+    edit.do_without({*plan.turn_iris, *(note.iri for note in plan.notes)})
     plan.notebook.write(edit.notes)
+    if not plan.turns:  # the worker must not find an erased note again in its source
+        for source in (iri.parse(source) for note in plan.notes for source in note.sources):
+            if session := workspace.graph.find(source.session, Scope.reader(None)):
+                session.write(summaries=[replace(session.turn(source.turn or 0), pending=None)])

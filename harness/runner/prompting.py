@@ -66,8 +66,8 @@ def gather(workspace: Workspace, session: Session, text: str, wanted: Query) -> 
         plain,
         tools=tools.definitions(workspace.wording) if config.context.include_raw_on_demand else [],
         frame=session.frame,
-        pinned=workspace.pinning(session.notebook).text(),
-        notes=view.blackboard(now),
+        pinned=workspace.pinning(session.notebook).text(view.remark),
+        notes=view.at_hand(session.name, now),
         offers=recall(workspace, session, wanted, int(budget / min(meter.narrow, meter.wide))),
         refreeze=_must_refreeze(session, now),
     )
@@ -85,11 +85,11 @@ def recall(workspace: Workspace, session: Session, wanted: Query, room: int) -> 
     firsts = {o[0].turn: o[0] for o in offers if o[0].session == session.name and o[0].turn in numbers}
     lead = [view.summary(hit) for hit in firsts.values()]
 
-    def sunk(note: Note) -> bool:
-        return note.tier in ("blackboard", "long-term") and not note.live(wanted.at) and view.shows_note(note)
+    def current(note: Note) -> bool:
+        return note.tier in ("blackboard", "long-term") and view.shows_note(note)
 
     surest = fingerprint("".join(hit.text for offer in offers[:_SURE] for hit in offer))
-    noted = notes.recalled(session.notebook.catalogue, wanted.text, sunk)
+    noted = notes.recalled(session.notebook.catalogue, wanted.text, current)
     calls = of_type("tool_use", Past(session, session.last).turn(session.tip).messages if session.tip else ())
     noted += reminding.concerning(view, calls)
     lead += (view.hit(note, 1.0) for note in noted if fingerprint(note.text) not in surest)

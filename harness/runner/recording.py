@@ -43,6 +43,8 @@ def _write(workspace: Workspace, session: Session, turns: Sequence[Turn], prompt
     turns = [
         minutes.summarised(masked(workspace, turn)) for turn in turns if turn.number not in session.erased
     ]
+    with workspace.reporting():  # a file that cannot be read must not cost a turn
+        workspace.pinning(session.notebook).read_back()
     edit = Edit(session.notebook, settings)
     for turn in turns:
         if turn.number > session.last or turn.said_by("user") != session.turn(turn.number).said_by("user"):
@@ -55,6 +57,11 @@ def _write(workspace: Workspace, session: Session, turns: Sequence[Turn], prompt
     session.write(turns=turns, notes=edit.notes, frame=frame, figures=sizes, states=states)
     worker.queue.put(session, (turn.number for turn in turns if turn.status != "open"))
     workspace.index.add(session, turns)
+    if prompt and prompt.crowded_out:
+        workspace.warn_once(
+            "Some standing notes do not fit the prompt, and come only when recalled. "
+            "Pin those that matter, forget others, or raise context.budget.max_input_tokens."
+        )
     crowded = prompt is not None and prompt.tokens >= prompt.budget * settings.review.at_budget_share
     workspace.reviews.heard(session, turns, crowded=crowded)
 

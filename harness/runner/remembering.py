@@ -55,14 +55,15 @@ def remember(
     if kind is not None and kind not in get_args(Kind):
         raise InputError(f"A note's kind is one of {', '.join(get_args(Kind))}, not {kind!r}.")
     with workspace.lock:
+        workspace.pinning(notebook).read_back()
         edit = Edit(notebook, workspace.config.memory)
         point = given(_checked(workspace, text), kind)
         if not by_user:
             point = replace(point, by_user=False, kind="fact" if point.kind == "rule" else point.kind)
         note = edit.state(point, now)
-        if note.tier != "pinned" and not note.superseded_by:
+        if note.tier != "pinned" and not note.superseded_by and note.by_user == by_user:
             tier: Tier = "long-term" if note.kind == "environment" else "blackboard"
-            note = replace(note, tier=tier, why="given to remember", expires=None)
+            note = replace(note, text=point.text, tier=tier, why="given to remember", expires=None)
         return _finish(
             workspace, notebook, edit, note, wishes._replace(tags=[*note.tags, *_listed(wishes.tags or ())])
         )
@@ -75,6 +76,8 @@ def amend(
     with workspace.lock:
         address = iri.parse(target)
         notebook = workspace.graph.find_notebook(address.session, scope)
+        if notebook:
+            workspace.pinning(notebook).read_back()
         if notebook is None or (note := notebook.note(address.iri)) is None:
             raise NotFoundError(f"There is no note {target}.")
         edit = Edit(notebook, workspace.config.memory)
@@ -101,7 +104,7 @@ def notes(
         raise InputError(f"A tier is one of {', '.join(tiers)}, not {tier!r}.")
     wanted = of_kind(kind)
     with workspace.lock:
-        workspace.pinning(notebook).read_back(now)
+        workspace.pinning(notebook).read_back()
         value = valuer(workspace, notebook, now)
         found = (n for n in notebook.catalogue.notes.values() if tier in (None, n.tier) and wanted(n))
         valued = [ValuedNote(**vars(note), value=round(value(note), 3)) for note in found]
@@ -136,8 +139,9 @@ def of_kind(kind: str | None) -> Callable[[Note], bool]:
 def valuer(workspace: Workspace, notebook: Notebook, now: datetime, latest: Session | None = None) -> Valuer:
     """Relevance is to the session that last wrote to the notebook."""
     if latest is None:
-        scope = Scope(notebook.user) if notebook.user else Scope(session=notebook.name, alone=True)
-        writers = (s for s in workspace.graph.sessions(scope) if s.notebook is notebook and s.last_at)
+        writers = (
+            s for s in workspace.graph.sessions(notebook.scope) if s.notebook is notebook and s.last_at
+        )
         latest = max(writers, key=lambda session: session.last_at or now, default=None)
     return Valuer.of(notebook, latest, workspace.config.memory.notes, now)
 

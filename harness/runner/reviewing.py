@@ -70,7 +70,11 @@ class Reviews:
             graph = self._workspace.graph
             personal = [session for session in graph.sessions(Scope(user)) if session.notebook.user == user]
             summaries = searching.episodes(self._workspace, personal, start, end)
-            notes = [n for n in graph.notebook(user).catalogue.notes.values() if start <= n.stated_at < end]
+            catalogue = graph.notebook(user).catalogue
+            notes = {note for turn in summaries for note in catalogue.derived_from(turn.iri)}
+            notes |= {
+                note for note in catalogue.notes.values() if note.given and start <= note.stated_at < end
+            }
         return digest.render(day, summaries, sorted(notes, key=lambda note: (note.stated_at, note.iri)))
 
     def _by_the_conversations_clock(self, notebook: Notebook, session: Session) -> None:

@@ -116,18 +116,30 @@ def _search(
     within: Period,
     limit: int,
 ) -> list[Hit]:
-    if kind is None and not query.text:
-        return episodes(workspace, sessions, *within, name, limit) if any(within) else []
     hits: list[Hit] = []
-    for session, shelf in _shelves(workspace, sessions) if kind is None else ():
-        view = View(workspace, session.notebook)
-        found = passage_search.search(shelf, query, limit + len(session.hidden), _within(shelf, name, within))
-        hits += (view.marked(hit) for hit in found if view.shows(hit.session, hit.turn))
-    quoted = {hit.iri for hit in hits}
-    for notebook in notebooks:
-        noted = _notes(View(workspace, notebook), query.text, kind, within)
-        elsewhere = (hit for hit in noted if kind or name is None or not hit.turn or hit.session == name)
-        hits += (hit for hit in elsewhere if kind or (hit.score >= _GOOD_NOTE and hit.iri not in quoted))
+    if kind is not None:
+        hits += (
+            hit
+            for notebook in notebooks
+            for hit in _notes(View(workspace, notebook), query.text, kind, within)
+        )
+    elif not query.text:
+        return episodes(workspace, sessions, *within, name, limit) if any(within) else []
+    else:
+        for session, shelf in _shelves(workspace, sessions):
+            view = View(workspace, session.notebook)
+            found = passage_search.search(
+                shelf, query, limit + len(session.hidden), _within(shelf, name, within)
+            )
+            hits += (view.marked(hit) for hit in found if view.shows(hit.session, hit.turn))
+        quoted = {hit.iri for hit in hits}
+        noted = (
+            hit
+            for notebook in notebooks
+            for hit in _notes(View(workspace, notebook), query.text, None, within)
+        )
+        here = (hit for hit in noted if name in (None, hit.session) or not hit.turn)
+        hits += (hit for hit in here if hit.score >= _GOOD_NOTE and hit.iri not in quoted)
     return sorted(hits, key=lambda hit: -hit.score)[:limit]
 
 

@@ -1,7 +1,8 @@
 """What was found, as it may be shown: nothing from a hidden turn, and nothing outdated without a mark."""
 
 from dataclasses import dataclass, field, replace
-from datetime import datetime
+from datetime import datetime, timedelta
+from heapq import nlargest
 from zlib import crc32
 
 from harness import iri
@@ -12,6 +13,9 @@ from harness.store.notebook import Notebook
 from harness.store.session import Session
 from harness.text.terms import fingerprint
 from harness.tokens import count
+
+CARRIED = 8  # decisions
+CARRIED_FOR = timedelta(days=7)
 
 
 @dataclass(frozen=True)
@@ -32,9 +36,25 @@ class View:
         live = (note for note in self.notebook.board.values() if note.live(now) and self.shows_note(note))
         return sorted(live, key=lambda note: (note.stated_at, note.iri))
 
+    def at_hand(self, session: str, now: datetime) -> list[Note]:
+        """The blackboard, and the latest decisions of the user's other sessions, which this one carries on."""
+        catalogue, since = self.notebook.catalogue, now - CARRIED_FOR
+        decisions = (catalogue.notes[note] for note in catalogue.by_kind["decision"])
+        recent = (
+            n
+            for n in decisions
+            if n.stated_at > since and n.tier in ("blackboard", "long-term") and not n.live(now)
+        )
+        elsewhere = (
+            note for note in recent if iri.parse(note.source).session != session and self.shows_note(note)
+        )
+        return self.blackboard(now) + nlargest(
+            CARRIED, elsewhere, key=lambda note: (note.stated_at, note.iri)
+        )
+
     def hit(self, note: Note, score: float) -> Hit:
         source, place = iri.parse(note.source), -1 - crc32(note.iri.encode())  # before the turn's messages
-        text, outdated = note.text, self._remark(note)
+        text, outdated = note.text, self.remark(note)
         return Hit(
             source.session,
             source.turn or 0,
@@ -53,7 +73,9 @@ class View:
         """The summary of the turn that `hit` is from."""
         session = self._session(hit.session)
         text = session.summary(hit.turn) if session else ""
-        return replace(hit, speaker="summary", text=text, tokens=count(text), message=-1, offset=0)
+        return self.marked(
+            replace(hit, speaker="summary", text=text, tokens=count(text), message=-1, offset=0)
+        )
 
     def marked(self, hit: Hit) -> Hit:
         notes = [note for note in self.notebook.catalogue.derived_from(hit.iri) if note.superseded_by]
@@ -63,10 +85,10 @@ class View:
         stated = (
             note for note in notes if fingerprint(note.claim.object if note.claim else note.text) in said
         )
-        remarks = " ".join(dict.fromkeys(self._remark(note) or "" for note in stated))
+        remarks = " ".join(dict.fromkeys(self.remark(note) or "" for note in stated))
         return replace(hit, outdated=remarks) if remarks else hit
 
-    def _remark(self, note: Note) -> str | None:
+    def remark(self, note: Note) -> str | None:
         if not note.superseded_by:
             return None
         wording, current, passed = self.workspace.wording, note, {note.iri}

@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from harness.config import Config
-from harness.errors import ClosedError, HarnessError, InputError
+from harness.errors import ClosedError, HarnessError, InputError, NotFoundError
 from harness.pace import Pace
 from harness.store.graph import Graph
 from harness.wording import Wording
@@ -60,6 +60,7 @@ class Workspace:
         self.graph = Graph(config.memory.root)
         self.lock: threading.RLock = self.graph.lock
         self.pace = Pace()
+        self._warned: set[str] = set()
         self.closed = False
         if self.graph.setting(ERASING):
             from harness.runner.forgetting import finish
@@ -117,7 +118,12 @@ class Workspace:
         try:
             yield
         except HarnessError as error:
-            logging.getLogger("harness").warning("%s", error)
+            self.warn_once(str(error))
+
+    def warn_once(self, warning: str) -> None:
+        if warning not in self._warned:
+            self._warned.add(warning)
+            logging.getLogger("harness").warning("%s", warning)
 
     def flush(self, progress: Progress | None = None) -> None:
         with self.pace.hurrying():
@@ -138,6 +144,8 @@ class Workspace:
 
     def shelf(self, session: Session) -> Shelf:
         """What can be searched from inside `session`, up to date."""
+        if session.gone:
+            raise NotFoundError(f"Session {session.name!r} has just been erased.")
         shelf = self.index.shelf(session)
         if not shelf.checked:
             for each in self.graph.sessions(session.scope):

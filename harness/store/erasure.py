@@ -69,7 +69,7 @@ class Eraser:
         self._db.drop(holder.iri)
         holder.reload()
         if isinstance(holder, Session):
-            holder.gone = True
+            holder.gone, holder.last, holder.tip = True, 0, 0  # whoever still holds it finds it empty
 
     def scrub(self) -> None:
         self._sandbox.close()  # its snapshot holds the old files

@@ -8,6 +8,7 @@ from pyoxigraph import NamedNode
 
 from harness import iri
 from harness.records import Note
+from harness.scope import Scope
 from harness.store import rdf
 from harness.store.database import Change, Database
 from harness.text.terms import subject_terms
@@ -22,14 +23,24 @@ class Notebook:
         self.reload()
 
     def reload(self) -> None:
+        self.files_read: object = None  # how its pinned files stood when they were last read back
         self._notes: dict[str, Note] = {}
-        for cached in ("board", "catalogue"):
+        for cached in ("board", "pinned", "catalogue"):
             vars(self).pop(cached, None)
 
     @cached_property
     def board(self) -> dict[str, Note]:
         """The notes of the blackboard tier, some of which may have expired."""
         return {note.iri: note for note in self._where("tier", "blackboard")}
+
+    @cached_property
+    def pinned(self) -> dict[str, Note]:
+        return {note.iri: note for note in self._where("tier", "pinned")}
+
+    @property
+    def scope(self) -> Scope:
+        """What admits the sessions that share it."""
+        return Scope(self.user) if self.user else Scope(session=self.name, alone=True)
 
     @cached_property
     def catalogue(self) -> "Catalogue":
@@ -42,9 +53,6 @@ class Notebook:
 
     def about(self, subject: str) -> list[Note]:
         return self._where("subject", rdf.entity_node(self.name, subject))
-
-    def pinned(self) -> list[Note]:
-        return self._where("tier", "pinned")
 
     def write(self, notes: Sequence[Note]) -> None:
         change = Change()
@@ -72,10 +80,9 @@ class Notebook:
     def absorb(self, notes: Sequence[Note]) -> None:
         for note in notes:
             self._notes[note.iri] = note
-            if note.tier == "blackboard":
-                self.board[note.iri] = note
-            else:
-                self.board.pop(note.iri, None)
+            for tier, held in (("blackboard", self.board), ("pinned", self.pinned)):
+                held.pop(note.iri, None)
+                held.update({note.iri: note} if note.tier == tier else {})
             if "catalogue" in vars(self):
                 self.catalogue.put(note)
 
@@ -86,12 +93,13 @@ class Notebook:
 
 
 class Catalogue:
-    """All of a notebook's notes, by their terms and by their sources."""
+    """All of a notebook's notes, by their terms, kinds and sources."""
 
     def __init__(self, notes: Iterable[Note]) -> None:
         self.notes: dict[str, Note] = {}
         self.terms: dict[str, frozenset[str]] = {}
         self.by_term: defaultdict[str, set[str]] = defaultdict(set)
+        self.by_kind: defaultdict[str, set[str]] = defaultdict(set)
         self.by_source: defaultdict[str, set[str]] = defaultdict(set)
         for note in notes:
             self.put(note)
@@ -104,6 +112,11 @@ class Catalogue:
             self.terms[note.iri] = frozenset(subject_terms(" ".join((note.text, *note.tags))))
             for term in self.terms[note.iri]:
                 self.by_term[term].add(note.iri)
+        if old:
+            self.by_kind[old.kind].discard(note.iri)
+        self.by_kind[note.kind].add(note.iri)
+        for source in old.sources if old else ():
+            self.by_source[source].discard(note.iri)
         for source in note.sources:
             self.by_source[source].add(note.iri)
 

@@ -153,6 +153,8 @@ def from_note(note: Note) -> Properties:
         "tag": list(note.tags),
         "occasions": note.occasions,
         "uses": note.uses,
+        "byUser": note.by_user or None,
+        "given": note.given or None,
         "promoted": note.promoted or None,
         "supersededBy": NamedNode(note.superseded_by) if note.superseded_by else None,
     }
@@ -176,6 +178,8 @@ def to_note(node: Node) -> Note:
         tags=node.all("tag"),
         occasions=int(node["occasions"]),
         uses=int(node["uses"]),
+        by_user=bool(node.get("byUser")),
+        given=bool(node.get("given")),
         promoted=bool(node.get("promoted")),
         superseded_by=node.get("supersededBy"),
     )

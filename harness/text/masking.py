@@ -47,6 +47,10 @@ _PLACES = [
         ("-----begin", _PEM),
         ("-----begin", _PEM_LISTING),  # with its lines quoted or numbered
         ("://", r"://[^\s:/?#\"'\[]{0,100}+:(?!\d++[/?#,])([^\s/\"'`]{1,200})@[\w\[]"),  # user:PASSWORD@host
+        ("://", r"://\w{1,100}+:(?!\d++[/?#,])([^\s@\"'`]{1,100})@\w"),  # a slash in that password
+        ("://", r"://(?=[\w-]{0,40}\d)([\w-]{20,200}+)@\w"),  # TOKEN@host
+        ("</", r"<(?i:\w{0,20}(?:password|secret|token|api_?key))>([^\s<]{4,200})</"),
+        ("pass", r"(?m)^(?:export )?[A-Z_]{0,40}PASS(?:WORD|WD)?=(?=\S{0,60}\d)([^\s\"'`$]{4,200}[^\s\"'`$,;)])$"),
         ("://", r"[?&](?:key|sig|auth|(?:X-Amz-|X-Goog-)?[Ss]ignature)=([\w%+/=.-]{12,})"),  # a signed URL
         ("://", r"hooks\.slack\.com/services/\w++/\w++/(\w+)"),
         ("bearer ", r"(?i:bearer) (?=[\w.-]{0,40}\d|\w{20})([\w.~+/-]{7,}[\w+/]=*)"),
@@ -85,6 +89,7 @@ _NAMED_VALUE = re.compile(
     re.ASCII | re.VERBOSE,
 )
 _FLAG = re.compile(r"(?<!\S)--[\w-]+\Z")
+_QUANTITY = re.compile(r"(?i)(?:max|min|num|per|total)_?token\Z")
 _YAML_KEY = re.compile(r"(?:^|\n|\\n)[ -]*+(?:[a-z_.-]++|[A-Z_]++)\Z")
 _LINE_END = re.compile(r"[ \t]*(?:[\r\n#]|\\n|\Z)")
 
@@ -92,7 +97,7 @@ _PLACEHOLDER = re.compile(
     r"[\Wx]*+\Z|.*(?:\.\.\.|…|\*\*\*|xxxx)"  # blanked or cut short
     r"|.*(?:\$[{(]|\{\{)|(?:<.*>|\[.*\]|\{\w.*|%\w+%|%\(\w+\)s|\$[a-z_]+|(?-i:\$[A-Z_\d]+))\Z"  # a template
     r"|\s*[),;]|\s*\+\s*[\w.]+\s*[+),;]"  # code after a string that ends in a name: "password=" + typed)
-    r"|(?:.*[\W_])?(?:your|你的|placeholder|redacted)|.*[_-]here\Z"
+    r"|(?:.*[\W_])?(?:your(?![a-z]*\d)|你的|placeholder|redacted)|.*[_-]here\Z"
     r"|(?:(?:my|new|old|the|some|user|wrong|(?:in)?valid|api|access|client|db|jwt|csrf"  # a name for a value
     r"|secret|pass(?:word)?|token|key)[ _-]?)+\d?\Z|(?-i:[A-Z_]+_(?:PASSWORD|SECRET|TOKEN|KEY))\Z"
     r"|(?:string|text|number|bool|boolean|bytes|secretstr|true|false|none|null|undefined"  # a type, a setting
@@ -106,7 +111,7 @@ _VARIABLE = re.compile(
     r"|(?:[a-z]+\d?(?:_[a-z]+\d?)+|[A-Z]+(?:_[A-Z]+\d?)+|[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})+)\Z"  # a_b, A_B, aBcd
 )
 # A sentence about a password, as opposed to a passphrase.
-_PROSE = re.compile(r"(?i)pass|secret|\b(?:is|be|not|must|enter|required|invalid)\b|^\s|\s$|[^ -~]")
+_PROSE = re.compile(r"(?i)(?:pass|secret)(?!.*\d\Z)|\b(?:is|be|not|must|enter|required|invalid)\b|^\s|\s$|[^ -~]")
 # Letters mixed with digits or symbols, a PIN, or too long for a word.
 _UNLIKE_A_WORD = re.compile(r"[A-Za-z][_-]?[\d!@#$%^&*+]|[\d!@#$%^&+][A-Za-z]|\A\d{6,}\Z|[A-Za-z]{20}")
 _MASKED = re.compile(re.escape(MASK))
@@ -189,7 +194,7 @@ def _secret_in(match: re.Match[str]) -> tuple[int, int] | None:
     text, name, sign, said = match.string, match["name"], match["sign"] or "", match["said"] is not None
     before = text[max(0, match.start() - 40) : match.end("name")]
     flag = bool(_FLAG.search(before))
-    if not (sign or said or flag) or _is_any_key(match):
+    if not (sign or said or flag) or _is_any_key(match) or _QUANTITY.search(before):
         return None
     chosen = bool(match["chosen"] or match["scheme"]) and not (said and name.lower() == "secret")
     if match["quote"]:

@@ -28,7 +28,7 @@ RULE = (
     rf"(?:always|never(?:,? ever)?|(?:don't|do not) ever) {VERB}|^{VERB}\w* (?:\w+ )?must (?:never|always) "
     # "From now on, be brief", "Use tabs from now on"
     rf"|^(?:{HENCEFORTH}|as a rule)[,:]? (?:{YOU}|i (?:want|prefer)|(?:the|my) |{VERB})"
-    rf"|^{VERB}(?!\w*[':])[^,]*\b{HENCEFORTH}[.!]*$"
+    rf"|^(?:{YOU} )?{VERB}(?!\w*[':])[^,]*\b{HENCEFORTH}[.!]*$"
     # "Don't use tables any more", "Stop apologising", "Whenever I paste a log, find the first error"
     rf"|^(?:don't|do not) {VERB}.* (?:any ?more|ever(?: again)?)[.!]*$"
     r"|^stop (?:using|adding|saying|apologi|calling me|asking|putting)"
@@ -49,7 +49,8 @@ MARKED = (
     # "Remember that we run on UTC", "Remember my seat is 12A", but not "Remember that trip to Lisbon"
     r"(?i)(?:please )?(?:remember|keep in mind)(?:(?: this)?(?::| [-–—]) ?\S"
     r"|,? (?:that )?(?:i|my|we|our|the (?!key is to|time|days?\b|good old))\b| (?:that )?(?!I\b)(?-i:[A-Z])"
-    r"| that .{1,40} (?:is|are|has|needs|uses|runs|must) )"
+    r"| that (?!(?:\w+ ){0,2}(?:time|day|night|trip|summer|year|when|where|we|you|i|to|from)\b)\S+ \S+ \S"
+    r"| that \S+ go(?:es)? | that .{1,40} (?:is|are|has|needs|uses|runs|must) )"
     r"|(?:(?:this is |it's )?(?:very |really )?important(?: note| rule)?(?:[:,：]| [-–—])"
     r"|never again[:,]) ?\S"
     rf"|never again (?!(?:will|would|shall) (?:i|we))(?:should you )?{VERB}"
@@ -107,7 +108,7 @@ RIVALS = (
     r"metric|imperial|celsius|fahrenheit",
     r"\b(?:npm|pnpm|yarn|bun)\b",
     r"(?<=call me )\w+|(?<=叫我)\w+",
-    r"\d+",
+    r"\d+(?=[ -]?(?:spaces|words|lines|sentences|char|columns|个?空格|个?字|行|句))",
 )
 
 
@@ -166,8 +167,8 @@ def _reverses(order: str, rule: str) -> bool:
 
 
 def _rivals(order: str, rule: str, row: str) -> bool:
-    ours, theirs = ({hit.lastindex or hit[0] for hit in re.finditer(row, text)} for text in (order, rule))
-    differ = bool(ours and theirs) and ours.isdisjoint(theirs)
+    ours, theirs = ([hit.lastindex or hit[0] for hit in re.finditer(row, text)] for text in (order, rule))
+    differ = len(ours) == len(theirs) == 1 and ours != theirs  # with two, one is a condition
     return differ and _subject(re.sub(row, " ", order)) == _subject(re.sub(row, " ", rule))
 
 
