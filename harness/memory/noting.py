@@ -127,7 +127,7 @@ class Edit:
                     self.reconcile(note.claim, gone)
 
     def supersede(self, note: Note, by: str) -> None:
-        """A pinned note keeps its tier: the user's line is the user's to remove, and review removes its own."""
+        """A pinned note keeps its tier: a user's line is theirs to remove, and review removes its own."""
         note = replace(note, superseded_by=by)
         why = "withdrawn" if note.withdrawn else "superseded"
         self.put(replace(note, tier="pinned" if note.tier == "pinned" else "archive", why=why))

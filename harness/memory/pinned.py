@@ -42,10 +42,7 @@ class PinnedFile:
         return text
 
     def statements(self, mask: Callable[[str], str] = str) -> list[str]:
-        lines = (
-            statement(line) for line in mask(self.read()).splitlines() if not line.lstrip().startswith("#")
-        )
-        return [line for line in lines if any(map(str.isalnum, line))]
+        return statements_in(mask(self.read()))
 
     def changed_at(self) -> datetime | None:
         return datetime.fromtimestamp(self.path.stat().st_mtime, UTC) if self.path.exists() else None
@@ -97,6 +94,11 @@ class Pinned:
 
     def file_for(self, note: Note) -> PinnedFile:
         return self.user if note.personal else self.memory
+
+
+def statements_in(text: str) -> list[str]:
+    lines = (statement(line) for line in text.splitlines() if not line.lstrip().startswith("#"))
+    return [line for line in lines if any(map(str.isalnum, line))]
 
 
 def statement(line: str) -> str:

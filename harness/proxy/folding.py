@@ -25,7 +25,7 @@ from harness.proxy.protocols import Item, Protocol
 from harness.proxy.transcript import asks
 from harness.recall.query import Query
 from harness.records import Frame
-from harness.runner import prompting
+from harness.runner import prompting, reminding
 from harness.runner.past import Past
 from harness.runner.view import View
 from harness.runner.workspace import Workspace
@@ -111,10 +111,12 @@ class Folding:
         ]
 
     def _notes(self, now: datetime) -> str:
-        notebook = self.session.notebook
-        live = View(self.workspace, notebook).blackboard(now)
-        shown = board.select(live, int(self.budget * LOW_WATER), self.session.name, self.meter)
-        return Board(self.workspace.wording, self.workspace.pinning(notebook).text(), shown).dynamic_system
+        view = View(self.workspace, self.session.notebook)
+        calls = (b for item in self.items[-20:] for b in item.said.blocks if b["type"] == "tool_use")
+        notes = [*view.at_hand(self.session.name, now), *reminding.concerning(view, calls)]
+        shown = board.select(notes, int(self.budget * LOW_WATER), self.session.name, self.meter)
+        pinned = self.workspace.pinning(view.notebook).text(view.remark)
+        return Board(self.workspace.wording, pinned, shown).dynamic_system
 
     def _summaries(self, last: int, allowance: int) -> list[str]:
         settings = replace(self.workspace.config.context, recent_turns=0)

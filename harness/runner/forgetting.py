@@ -182,5 +182,5 @@ def _reconsider(workspace: Workspace, plan: _Plan) -> None:
     plan.notebook.write(edit.notes)
     if not plan.turns:  # the worker must not find an erased note again in its source
         for source in (iri.parse(source) for note in plan.notes for source in note.sources):
-            if session := workspace.graph.find(source.session, Scope.reader(None)):
-                session.write(summaries=[replace(session.turn(source.turn or 0), pending=None)])
+            if holder := workspace.graph.find(source.session, Scope.reader(None)):
+                holder.write(summaries=[replace(holder.turn(source.turn or 0), pending=None)])

@@ -9,7 +9,7 @@ from harness import iri
 from harness.errors import InputError
 from harness.files import replace_file
 from harness.memory.noting import Edit
-from harness.memory.pinned import Pinned
+from harness.memory.pinned import Pinned, statements_in
 from harness.messages import Message
 from harness.records import Batch, Note, Turn
 from harness.runner.adopting import Adoption
@@ -157,7 +157,7 @@ class Restoring:
         text = self._adoption.text(pinned.text)
         if not file.read() and not self._erased and len(text) <= file.cap:
             return replace_file(file.path, f"{text}\n".encode())
-        for statement in file.statements_in(text):
+        for statement in statements_in(text):
             try:
                 if statement not in self._erased:
                     file.add(statement)

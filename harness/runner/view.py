@@ -37,7 +37,7 @@ class View:
         return sorted(live, key=lambda note: (note.stated_at, note.iri))
 
     def at_hand(self, session: str, now: datetime) -> list[Note]:
-        """The blackboard, and the latest decisions of the user's other sessions, which this one carries on."""
+        """The blackboard, and the latest decisions of the user's other sessions."""
         catalogue, since = self.notebook.catalogue, now - CARRIED_FOR
         decisions = (catalogue.notes[note] for note in catalogue.by_kind["decision"])
         recent = (
