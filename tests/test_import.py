@@ -139,3 +139,8 @@ def test_a_broken_line_is_named_and_nothing_is_imported(h, imported, line, cause
 def test_a_message_past_the_limit_is_refused(h):
     with pytest.raises(InputError, match="limit is 16,000,000"):
         h.record("s", exchange("x" * 16_000_001))
+
+
+def test_accents_that_were_saved_apart_are_kept_so_and_still_found(h, imported):
+    imported(lines(exchange("Ask Mu\u0308ller.")))
+    assert [hit.text for hit in h.search("M\u00fcller", session="s")] == ["Ask Mu\u0308ller."]

@@ -1,5 +1,6 @@
 """import and export."""
 
+import io
 import sys
 from argparse import Namespace
 from collections import Counter
@@ -28,11 +29,11 @@ def import_(arguments: Namespace) -> None:
 
 
 def export(arguments: Namespace) -> None:
+    shown = io.BytesIO()  # a terminal must not obey the escape codes in stored text
+    to = arguments.file if arguments.file != "-" else shown if sys.stdout.isatty() else sys.stdout.buffer
     with common.open_harness(arguments) as harness:
-        to = sys.stdout.buffer if arguments.file == "-" else arguments.file
         harness.export(to, format=arguments.format, session=arguments.session, user=_user(arguments))
-    if arguments.file != "-":
-        print(f"Wrote {arguments.file}.")
+    print(common.inert(shown.getvalue().decode()) if arguments.file == "-" else f"Wrote {to}.\n", end="")
 
 
 def _user(arguments: Namespace) -> str | None:

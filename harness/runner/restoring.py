@@ -102,12 +102,12 @@ class Restoring:
     def _restore(self, head: Head, records: Iterator[Record], advance: Callable[[int], None]) -> Imported:
         workspace, adoption = self._workspace, self._adoption
         session = self._enter(head, create=True)
-        before, imported = session.last, Imported(self._rest.file, session.name)
+        with workspace.lock:
+            before, called = session.last, {batch.at for batch in workspace.graph.dump.batches(session.iri)}
+        imported = Imported(self._rest.file, session.name)
         while some := list(islice(records, _AT_ONCE)):
             pages = [adoption.page(each) for each in some if isinstance(each, Page)]
-            batches = (
-                b for b in some if isinstance(b, Batch) and (not before or max([0, *b.turns]) > before)
-            )
+            batches = (each for each in some if isinstance(each, Batch) and each.at not in called)
             with workspace.lock:
                 self._write(session, pages, list(map(adoption.batch, batches)))
             workspace.graph.settle()

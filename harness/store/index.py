@@ -23,7 +23,7 @@ from harness.text.passages import split
 from harness.text.terms import speaker_terms, terms
 
 # Raise the number when passages, terms or tables change, and existing indexes are rebuilt.
-VERSION = f"1 {tokens.ENCODING} {Stemmer.version()}"
+VERSION = f"2 {tokens.ENCODING} {Stemmer.version()}"
 
 _SHELVES_IN_MEMORY = 64
 _SCHEMA = """

@@ -2,6 +2,7 @@
 
 import re
 import threading
+import unicodedata
 from functools import cache, lru_cache
 from itertools import filterfalse
 
@@ -87,6 +88,7 @@ def speaker_terms(message: str) -> list[str]:
 
 
 def _words(text: str, skip: frozenset[str] = frozenset()) -> list[str]:
+    text = unicodedata.normalize("NFC", text)  # macOS may keep an accent apart from its letter
     words: list[str] = _WORD.findall(text.lower().replace("’", "'").replace("'s ", " "))
     joined = [word for word in filterfalse(str.isalnum, words) if word not in skip]
     return words + _PART.findall(" ".join(joined))
@@ -112,4 +114,4 @@ def _grams(text: str) -> list[str]:
 
 def fingerprint(text: str) -> str:
     """The text without what differs between two statements of the same thing: case, spaces, stops."""
-    return re.sub(r"[\s,!?\"'，。！？、“”]|\.(?!\d)", "", text.casefold())
+    return re.sub(r"[\s,!?\"'，。！？、“”]|\.(?!\d)", "", unicodedata.normalize("NFC", text).casefold())

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pyoxigraph import Quad
 
 from harness import iri
+from harness.errors import NotFoundError
 from harness.messages import to_json
 from harness.records import Note
 from harness.store.database import Change
@@ -34,6 +35,8 @@ class Contents:
             yield head
             for number in range(1, head.turns + 1):
                 with self.graph.lock:
+                    if session.gone:
+                        raise NotFoundError(f"{session.iri} was erased during the export. Export again.")
                     turn = session.turn(number)
                     entities = self.graph.dump.entities(turn.iri)
                 yield Page(turn, tuple(entities.values()))
