@@ -407,7 +407,8 @@ def test_side_requests_and_subagents_leave_the_main_conversation_alone(proxy, se
 
 def test_memory_crosses_conversations_only_for_one_user_of_one_key(proxy, server):
     server.key, url, mia = None, proxy(), {"x-harness-user": "米娅".encode()}
-    Agent(url, headers=mia).say("My locker number is 9182.")
+    (first := Agent(url, headers=mia)).say("My locker number is 9182.")
+    assert proxy.harness.search("locker", user=first.response.headers["x-harness-owner"])
     for headers in ({}, {"x-harness-user": "leo"}, mia | {"authorization": "Bearer other"}, mia):
         long(Agent(url, headers=headers)).say("What is my locker number?")
         assert ("9182" in sent(server)) == (headers is mia)

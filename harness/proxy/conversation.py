@@ -13,7 +13,7 @@ from harness.errors import InputError
 from harness.messages import Block, Json, render, to_json
 from harness.providers.failures import is_too_long
 from harness.providers.reply import Reply
-from harness.proxy import sections, windows
+from harness.proxy import bodies, sections, windows
 from harness.proxy.caller import Caller
 from harness.proxy.filing import Filing
 from harness.proxy.folding import Folding
@@ -27,7 +27,6 @@ from harness.runner.calibration import CAUTIOUS, TOOL_PREAMBLE
 from harness.runner.receipts import Figures, issue
 from harness.runner.workspace import Workspace, moment
 from harness.tokens import Meter
-from harness.transcripts.messages import read_all
 
 SHRINK = 0.7  # what is left of a request that the upstream found too long
 
@@ -35,10 +34,6 @@ _UNBOUND = re.compile(r"bound to a different conversation|invalid `?signature|un
 _NO_TOOLS = re.compile(r"\btools?\b.*\b(support|require)|\bsupport.*\b(tools?|function)", re.I)
 
 log = logging.getLogger("harness")
-
-
-class Unmanaged(Exception):
-    """A request that goes upstream as it is, unrecorded. Its message says why."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +51,7 @@ class Conversation:
     def __init__(self, shared: Shared, protocol: Protocol, headers: Mapping[str, str], raw: bytes) -> None:
         self._workspace, self._windows, self._toolless = shared.workspace, shared.windows, shared.toolless
         self._protocol, self._raw = protocol, raw
-        self.body = body = _parsed(raw)
+        self.body = body = bodies.parsed(raw)
         self._model = str(body.get("model", ""))  # a local server may need none
         self._budget = self._workspace.config.proxy.max_message_tokens
         self._meter = self._workspace.models.calibration.meter(self._model)
@@ -66,8 +61,8 @@ class Conversation:
             self._transcript = shared.reader.read(protocol, caller, body["messages"][len(self._system) :])
             self.tools = self._offered()
         except (InputError, AttributeError, KeyError, TypeError, RecursionError):
-            raise self._unreadable() from None
-        self._check_managed()
+            raise bodies.unreadable(self.body, self._budget, self._meter) from None
+        bodies.check_managed(body, self._transcript)
         self._filing = Filing(self._workspace, caller, self._transcript)
         self._now = moment(None)
         self._window: Window | None = None  # None while the request is the client's own
@@ -83,7 +78,7 @@ class Conversation:
             with self._filing.held() as session:
                 window, known = self._windows.find(session, self._transcript.digests)
         except InputError:
-            raise self._unreadable() from None
+            raise bodies.unreadable(self.body, self._budget, self._meter) from None
         if window is None and not known and not _exceeds(items, self._budget, self._meter):
             return
         new = items[known if window else 0 :]
@@ -117,11 +112,15 @@ class Conversation:
         return json.dumps(request).encode()
 
     def headers(self) -> dict[str, str]:
-        saved = max(0, self._window.stands_for - self._size(self._window)) if self._window else 0
-        remedies = {"x-harness-notice": "; ".join(dict.fromkeys(self._remedies))} if self._remedies else {}
-        # A reply that opens a turn has no number yet, so this is the turn of the request's last message.
-        turn = iri.mint(self._filing.session.name, iri.block(self._filing.tip))
-        return {"x-harness-turn": turn, "x-harness-tokens-saved": str(saved), **remedies}
+        session, window = self._filing.session, self._window
+        headers = {
+            # A streamed reply that opens a turn has no number yet. Then this is the turn before.
+            "x-harness-turn": iri.mint(session.name, iri.block(self._filing.tip)),
+            "x-harness-owner": session.owner,
+            "x-harness-tokens-saved": str(max(0, window.stands_for - self._size(window)) if window else 0),
+            "x-harness-notice": "; ".join(dict.fromkeys(self._remedies)),
+        }
+        return {name: value for name, value in headers.items() if value}
 
     def recover(self, complaint: str) -> bool:
         """Change the request, if the upstream refused it for something that we did and can undo."""
@@ -270,36 +269,6 @@ class Conversation:
     def _may_have_been_cut(self) -> bool:
         """Before a restart, say, or while less was known of how the model counts."""
         return _exceeds(self._transcript.items, self._budget, Meter(CAUTIOUS, CAUTIOUS))
-
-    def _check_managed(self) -> None:
-        blocks = (block for item in self._transcript.items for block in item.said.blocks)
-        if (
-            self.body.get("thread")
-            or self.body.get("compaction")
-            or any(b["type"] == "compaction" for b in blocks)
-        ):
-            raise Unmanaged("the upstream keeps or compacts this conversation")
-        if not self._transcript.items:
-            raise Unmanaged("there is only a system prompt")
-
-    def _unreadable(self) -> Exception:
-        """The upstream may know better than we do, if the request is small enough to ask it."""
-        if self._meter.text(to_json(self.body["messages"])) <= self._budget:
-            return Unmanaged("its messages cannot be read")
-        read_all(self.body["messages"])  # which says what is wrong with them
-        return InputError("The request is over the budget, and its messages or tools are malformed.")
-
-
-def _parsed(raw: bytes) -> Json:
-    try:
-        body = json.loads(raw)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"The request's body is not JSON: {error}.") from None
-    match body:
-        case {"messages": list(messages)}:
-            if all(isinstance(message, dict) and "role" in message for message in messages):
-                return dict(body)
-    raise InputError("The request needs a list of messages that each have a role.")
 
 
 def _exceeds(items: Sequence[Item], budget: int, meter: Meter) -> bool:

@@ -13,7 +13,8 @@ from harness import tokens
 from harness.config import Config
 from harness.errors import AccessError, BudgetError, HarnessError, InputError, ProviderError
 from harness.providers import sse
-from harness.proxy.conversation import Conversation, Shared, Unmanaged
+from harness.proxy.bodies import Unmanaged
+from harness.proxy.conversation import Conversation, Shared
 from harness.proxy.protocols import CHAT, MESSAGES, Protocol
 from harness.proxy.splice import SPLICES, Splice
 from harness.proxy.upstream import Headers, Request, Upstream, passed, protocol_of
