@@ -31,7 +31,7 @@ WEIGHTS = {
 
 _MATCH_ALONE = 0.1  # the share of chance dealt by match alone, so that the model cannot bury a plain hit
 _SHARPNESS = 15  # how strongly that share favours the best matches
-_FAINT = 0.2  # of the best keyword score
+_FAINT = 0.14  # of the best keyword score
 _NEAR = 0.4  # in meaning, between the last of the nearest passages and the first
 _HUNCH = 0.03  # of the best chance: what a passage needs if it has no word, date or near meaning to show
 _HOP_SHARE = 0.2
