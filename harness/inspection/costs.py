@@ -2,10 +2,12 @@
 
 import math
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
 
+from harness import iri
 from harness.evaluation.billing import FRESH, LEAST, READ, WRITE
 from harness.inspection.sessions import find
 from harness.messages import Json
@@ -22,32 +24,36 @@ _UNCUT = ("fixed_system", "attachments", "current_user")  # what a request with 
 
 class _Point(NamedTuple):
     number: int
-    full: int  # its tokens with the whole history
+    tokens: int  # of its request, or 0 if none is known
+    full: int  # and what they would be with the whole history
     figures: Figures | None
-    usage: Usage | None
-
-    @property
-    def tokens(self) -> int:
-        return sum(self.figures.sections.values()) if self.figures else -1
 
 
 def chart(workspace: Workspace, name: str) -> Json:
     """Each run of `step` turns is shown by its largest request, so that thinning loses no peak."""
     with workspace.lock:
         session, survey = find(workspace, name), workspace.graph.survey
-        history, worker = _history(workspace, session), survey.worker_usage(session)
-        stored, usage = survey.figures(session), survey.usage(session)
-    points = []
-    for number, before in enumerate(history, 1):
-        figures = Figures.read(stored[number]) if number in stored else None
-        uncut = sum(figures.sections.get(section, 0) for section in _UNCUT) if figures else 0
-        points.append(
-            _Point(number, (figures and figures.full) or before + uncut, figures, usage.get(number))
-        )
+        history, stored = _history(workspace, session), survey.figures(session)
+        answered, usages = survey.answered(session), survey.usage(session)
+    points = [_point(number, before, stored.get(number)) for number, before in enumerate(history, 1)]
     step = math.ceil(len(points) / POINTS) or 1
     runs = (points[start : start + step] for start in range(0, len(points), step))
-    shown = [_plain(max(reversed(run), key=lambda point: point.tokens)) for run in runs]
-    return {"step": step, "points": shown, "bill": _bill(points, worker)}
+    peaks = [max(reversed(run), key=attrgetter("tokens")) for run in runs]
+    with workspace.lock:
+        shown = [_plain(session, point) for point in peaks]
+    return {
+        "step": step,
+        "points": shown,
+        "bill": _bill([p for p in points if p.number in answered], *usages),
+    }
+
+
+def _point(number: int, before: int, stored: str | None) -> _Point:
+    if stored is None:
+        return _Point(number, 0, before, None)
+    figures = Figures.read(stored)
+    full = figures.full or before + sum([figures.sections.get(section, 0) for section in _UNCUT])
+    return _Point(number, sum(figures.sections.values()), full, figures)
 
 
 def _history(workspace: Workspace, session: Session) -> list[int]:
@@ -60,29 +66,26 @@ def _history(workspace: Workspace, session: Session) -> list[int]:
     return [int(size) for size in sizes.cumsum()[: session.last] * min(meter.narrow, meter.wide)]
 
 
-def _plain(point: _Point) -> Json:
-    figures, usage = point.figures, point.usage
+def _plain(session: Session, point: _Point) -> Json:
+    cached = session.node(iri.block(point.number)).get("cacheReadTokens")
     return {
         "number": point.number,
         "full": point.full,
-        "sections": figures and figures.sections,
-        "budget": figures and figures.budget,
-        "cached": usage and usage.cache_read_input_tokens,
+        "sections": point.figures and point.figures.sections,
+        "budget": point.figures and point.figures.budget,
+        "cached": cached and int(cached),
     }
 
 
-def _bill(points: Sequence[_Point], worker: Usage) -> Json | None:
-    """In the price of fresh input tokens, over the turns that a provider billed."""
-    billed = [point for point in points if point.figures and point.usage and point.usage.prompt_tokens]
-    if not billed:
+def _bill(answered: Sequence[_Point], turns: Usage, worker: Usage) -> Json | None:
+    """In the price of fresh input tokens."""
+    if not (turns.prompt_tokens and (full := round(sum(_full_prices(answered))))):
         return None
-    usages = [vars(point.usage).values() for point in billed]
-    total = Usage(*map(sum, zip(*usages, strict=True)))
     return {
-        "turns": round(_price(total)),
+        "turns": round(_price(turns)),
         "worker": round(_price(worker) + worker.output_tokens * OUTPUT),
-        "full": round(sum(_full_prices(billed))),
-        "cached": total.cache_read_input_tokens / total.prompt_tokens,
+        "full": full,
+        "cached": turns.cache_read_input_tokens / turns.prompt_tokens,
     }
 
 
@@ -95,9 +98,9 @@ def _full_prices(points: Sequence[_Point]) -> Iterator[float]:
     """The whole history at its cheapest: each token is written to the cache once, and never expires."""
     cached = 0
     for point in points:
-        assert point.figures
-        size = point.full + point.figures.apart
+        apart, requests = (point.figures.apart, point.figures.requests) if point.figures else (0, 1)
+        size = point.full + apart
         read = min(cached, size)
-        rounds = (point.figures.requests - 1) * (read + size) / 2
+        rounds = (requests - 1) * (read + size) / 2
         yield size * FRESH if size < LEAST else (read + rounds) * READ + (size - read) * WRITE
         cached = size if size >= LEAST else 0

@@ -6,7 +6,7 @@ section's text once for as long as it stays the same, and recalled passages by t
 
 import json
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from harness import iri
 from harness.context.prompt import Prompt
@@ -19,8 +19,7 @@ Via = Literal["ask", "rehearsal", "preview", "proxy"]
 Receipt = tuple[dict[int, str], dict[str, str]]  # the `figures` and `states` of `Session.write`
 
 
-@dataclass(frozen=True)
-class Figures:
+class Figures(NamedTuple):
     via: Via
     budget: int
     sections: dict[str, int]
@@ -40,7 +39,7 @@ class Figures:
         return cls(**json.loads(stored))
 
     def __str__(self) -> str:
-        return json.dumps(vars(self), separators=(",", ":"))
+        return json.dumps(self._asdict(), separators=(",", ":"))
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,8 @@ def issue(
     states = {}
     if kept:
         keys = {section: iri.node("text", text) for section, text in kept.texts.items() if text}
-        new = (section for section, key in keys.items() if session.state(key) is None)
+        before = session.state(_key(number - 1)) or ""  # the texts that it names are stored
+        new = (section for section, key in keys.items() if key not in before)
         states = {keys[section]: workspace.masker.text(kept.texts[section]) for section in new}
         states[_key(number)] = to_json([keys, kept.recalled, kept.left_out])
     return {number: str(figures)}, states

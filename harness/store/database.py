@@ -85,11 +85,6 @@ class Database:
         quads = self._store.quads_for_pattern(None, term(name), wanted, NamedNode(graph) if graph else None)
         return [cast(NamedNode, quad.subject).value for quad in quads]
 
-    def column(self, graph: str, name: str) -> list[tuple[str, str]]:
-        """Each subject that has this property, with its value."""
-        quads = self._store.quads_for_pattern(None, term(name), None, NamedNode(graph))
-        return [(cast(NamedNode, quad.subject).value, cast(NamedNode, quad.object).value) for quad in quads]
-
     def select(self, graph: str, query: str) -> list[list[str]]:
         """Run one of our own queries. Users' queries go through `sparql.Sandbox`."""
         rows = cast(

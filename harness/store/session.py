@@ -183,7 +183,8 @@ class Session:
         for key, state in (states or {}).items():
             change.set(iri.mint(self.name, iri.node("state", key)), {"state": state})
         for number, sizes in (figures or {}).items():
-            change.set(iri.turn(self.name, number), {"request": sizes})
+            put = change.add if number > self.last else change.set
+            put(iri.turn(self.name, number), {"request": sizes})
         self._db.commit(change)
 
         for turn in turns:

@@ -1,7 +1,7 @@
 """Reading one thing of many nodes at once, where loading each node would take too long."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from operator import sub
 
 from harness.records import Usage
 from harness.store.database import Database
@@ -12,6 +12,10 @@ from harness.store.session import Session
 _MENTIONS = (
     "SELECT ?entity ?label ?source { ?entity a mem:Entity; rdfs:label ?label; prov:wasDerivedFrom ?source }"
 )
+_FIGURES = "SELECT ?turn ?figures { ?turn mem:request ?figures }"
+_ANSWERED = "SELECT ?call { ?call mem:outputTokens ?tokens FILTER(?tokens > 0) }"
+_SUM = "SELECT (SUM(?tokens) AS ?sum) { ?call mem:%s ?tokens }"
+_WORKERS_SUM = "SELECT (SUM(?tokens) AS ?sum) { ?call a mem:Batch; mem:%s ?tokens }"
 _FAILED = "SELECT ?batch { ?batch mem:error ?error; mem:at ?at } ORDER BY DESC(?at) LIMIT %d"
 
 
@@ -21,18 +25,19 @@ class Survey:
 
     def figures(self, session: Session) -> dict[int, str]:
         """Of each turn for which a request was made."""
-        return dict(_of_turns(self._db.column(session.iri, "request")))
+        return {_number(turn): figures for turn, figures in self._db.select(session.iri, _FIGURES)}
 
-    def usage(self, session: Session) -> dict[int, Usage]:
-        """Of each turn that a model answered."""
-        columns = [dict(_of_turns(self._db.column(session.iri, name))) for name in USAGE]
-        return {number: Usage(*[int(column[number]) for column in columns]) for number in columns[0]}
+    def answered(self, session: Session) -> set[int]:
+        """The turns for which a provider reported tokens."""
+        return {_number(turn) for (turn,) in self._db.select(session.iri, _ANSWERED) if "/block-" in turn}
 
-    def worker_usage(self, session: Session) -> Usage:
-        sums = " ".join(f"(SUM(?{name}) AS ?{name}Sum)" for name in USAGE)
-        pattern = "; ".join(f"mem:{name} ?{name}" for name in USAGE)
-        (row,) = self._db.select(session.iri, f"SELECT {sums} {{ ?call a mem:Batch; {pattern} }}")
-        return Usage(*map(int, row))
+    def usage(self, session: Session) -> tuple[Usage, Usage]:
+        """The turns' and the worker's. Finding the first by subtraction spares a join a turn."""
+        total, worker = (
+            [int(self._db.select(session.iri, query % name)[0][0]) for name in USAGE]
+            for query in (_SUM, _WORKERS_SUM)
+        )
+        return Usage(*map(sub, total, worker)), Usage(*worker)
 
     def failures(self, session: Session, limit: int) -> list[Node]:
         """The worker's calls that went wrong, the newest first."""
@@ -46,6 +51,5 @@ class Survey:
         return sources
 
 
-def _of_turns(column: Iterable[tuple[str, str]]) -> Iterable[tuple[int, str]]:
-    parts = ((subject.rpartition("/block-"), value) for subject, value in column)
-    return ((int(number), value) for (_, found, number), value in parts if found)
+def _number(turn: str) -> int:
+    return int(turn.rpartition("-")[2])

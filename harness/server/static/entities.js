@@ -40,6 +40,13 @@ function arrange(nodes, edges, width, height) {
   }
 }
 
+/** Spread the nodes over the room that they left free. */
+function stretch(nodes, axis, size, margin) {
+  const places = nodes.map((node) => node[axis]), low = Math.min(...places), high = Math.max(...places);
+  const factor = Math.max(1, Math.min(1.7, (size - 2 * margin) / (high - low)));
+  if (factor > 1) for (const node of nodes) node[axis] = size / 2 + (node[axis] - (low + high) / 2) * factor;
+}
+
 function picture(data, width) {
   const most = Math.max(...data.nodes.map((node) => node.mentions));
   const nodes = data.nodes.map((node) => ({ ...node, breadth: breadth(clipped(node.label)), r: 5 + 8 * Math.sqrt(node.mentions / most) }));
@@ -47,6 +54,8 @@ function picture(data, width) {
   const edges = [...data.together, ...data.claims].map((edge) => ({ ...edge, a: find(edge.from), b: find(edge.to) }));
   const height = Math.round(Math.max(360, Math.min(900, (nodes.length * 15000) / width)));
   arrange(nodes, edges, width, height);
+  stretch(nodes, "x", width, Math.max(...nodes.map((node) => node.breadth)) / 2);
+  stretch(nodes, "y", height, 34);
   const line = ({ a, b, label }) => svg(label ? "line.claim" : "line.together", { x1: a.x, y1: a.y, x2: b.x, y2: b.y });
   const relation = ({ a, b, label, iri }) =>
     label && svg("a", { href: href(iri) }, svg("text.relation", { x: (a.x + b.x) / 2, y: (a.y + b.y) / 2 + 4 }, label));

@@ -8,7 +8,7 @@ export const number = (value) => Math.round(value).toLocaleString("en");
 export const compact = (value) => COMPACT.format(value);
 export const percent = (share) => `${Math.round(share * 100)}%`;
 export const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
-export const date = (iso) => (iso ? DATE.format(new Date(iso)) : "");
+export const date = (iso) => (iso ? DATE.format(new Date(iso)).replace(/\s(?=[AP]M)/, "\u00a0") : "");
 export const capital = (text) => text[0].toUpperCase() + text.slice(1);
 export const sum = (values) => values.reduce((a, b) => a + b, 0);
 
