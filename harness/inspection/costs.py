@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness import iri
 from harness.evaluation.billing import FRESH, LEAST, READ, WRITE
 from harness.inspection.sessions import find
 from harness.messages import Json
@@ -15,6 +14,7 @@ from harness.records import Usage
 from harness.runner.receipts import Figures
 from harness.runner.workspace import Workspace
 from harness.store.session import Session
+from harness.store.survey import Survey
 
 POINTS = 120  # at most, in a chart
 OUTPUT = 5  # the price of a token that the worker's model writes
@@ -35,12 +35,13 @@ def chart(workspace: Workspace, name: str) -> Json:
         session, survey = find(workspace, name), workspace.graph.survey
         history, stored = _history(workspace, session), survey.figures(session)
         answered, usages = survey.answered(session), survey.usage(session)
-    points = [_point(number, before, stored.get(number)) for number, before in enumerate(history, 1)]
+    figures = dict(zip(stored, Figures.read(*stored.values()), strict=True))
+    points = [_point(number, before, figures.get(number)) for number, before in enumerate(history, 1)]
     step = math.ceil(len(points) / POINTS) or 1
     runs = (points[start : start + step] for start in range(0, len(points), step))
     peaks = [max(reversed(run), key=attrgetter("tokens")) for run in runs]
     with workspace.lock:
-        shown = [_plain(session, point) for point in peaks]
+        shown = [_plain(survey, session, point) for point in peaks]
     return {
         "step": step,
         "points": shown,
@@ -48,10 +49,9 @@ def chart(workspace: Workspace, name: str) -> Json:
     }
 
 
-def _point(number: int, before: int, stored: str | None) -> _Point:
-    if stored is None:
+def _point(number: int, before: int, figures: Figures | None) -> _Point:
+    if figures is None:
         return _Point(number, 0, before, None)
-    figures = Figures.read(stored)
     full = figures.full or before + sum([figures.sections.get(section, 0) for section in _UNCUT])
     return _Point(number, sum(figures.sections.values()), full, figures)
 
@@ -66,14 +66,13 @@ def _history(workspace: Workspace, session: Session) -> list[int]:
     return [int(size) for size in sizes.cumsum()[: session.last] * min(meter.narrow, meter.wide)]
 
 
-def _plain(session: Session, point: _Point) -> Json:
-    cached = session.node(iri.block(point.number)).get("cacheReadTokens")
+def _plain(survey: Survey, session: Session, point: _Point) -> Json:
     return {
         "number": point.number,
         "full": point.full,
         "sections": point.figures and point.figures.sections,
         "budget": point.figures and point.figures.budget,
-        "cached": cached and int(cached),
+        "cached": survey.cache_read(session, point.number),
     }
 
 

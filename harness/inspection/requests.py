@@ -20,7 +20,7 @@ def sent(workspace: Workspace, name: str, number: int) -> Json | None:
         if (stored := session.node(iri.block(number)).get("request")) is None:
             return None
         turn, contents = session.turn(number), receipts.contents(session, number)
-        shown = _explained(workspace, session, turn.parent, Figures.read(stored), contents)
+        shown = _explained(workspace, session, turn.parent, Figures.read(stored)[0], contents)
         return shown | {"question": turn.messages[0].plain[:_SHOWN], "looked_up": turn.looked_up}
 
 

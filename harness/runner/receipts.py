@@ -35,8 +35,9 @@ class Figures(NamedTuple):
         return cls(via, prompt.budget, prompt.sections, verbatim, folded)
 
     @classmethod
-    def read(cls, stored: str) -> "Figures":
-        return cls(**json.loads(stored))
+    def read(cls, *stored: str) -> list["Figures"]:
+        """Many are parsed much sooner together than one by one."""
+        return [cls(**fields) for fields in json.loads(f"[{','.join(stored)}]")]
 
     def __str__(self) -> str:
         return json.dumps(self._asdict(), separators=(",", ":"))

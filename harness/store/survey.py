@@ -3,6 +3,7 @@
 from collections import defaultdict
 from operator import sub
 
+from harness import iri
 from harness.records import Usage
 from harness.store.database import Database
 from harness.store.notebook import Notebook
@@ -38,6 +39,10 @@ class Survey:
             for query in (_SUM, _WORKERS_SUM)
         )
         return Usage(*map(sub, total, worker)), Usage(*worker)
+
+    def cache_read(self, session: Session, number: int) -> int | None:
+        tokens = self._db.value(iri.turn(session.name, number), "cacheReadTokens")
+        return None if tokens is None else int(tokens)
 
     def failures(self, session: Session, limit: int) -> list[Node]:
         """The worker's calls that went wrong, the newest first."""
