@@ -20,11 +20,12 @@ class Caller:
     _named: bool  # whether the client names its conversations
 
     @classmethod
-    def of(cls, headers: Mapping[str, str], salt: str) -> Self:
+    def of(cls, headers: Mapping[str, str], salt: str, *, has_tools: bool) -> Self:
         keys = {headers[name].rpartition(" ")[2] for name in _CREDENTIALS if headers.get(name)}
         credential, user = _digest(salt, *sorted(keys)), _user(headers)
         # A model wrote the prompt of a subagent or a side request, so it must not pass for the user's words.
-        delegated = _CLAUDE_CODE[1] in headers or headers.get("x-claude-code-request-class", "main") != "main"
+        likely = "auxiliary" if _CLAUDE_CODE[0] in headers and not has_tools else "main"
+        delegated = _CLAUDE_CODE[1] in headers or headers.get("x-claude-code-request-class", likely) != "main"
         owner = f"{user}@{credential}" if user and not delegated else None
         name = headers.get("x-harness-session", "")
         identity = _digest(credential, user, owner or "", name, *(headers.get(h, "") for h in _CLAUDE_CODE))

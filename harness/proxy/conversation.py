@@ -56,10 +56,11 @@ class Conversation:
         self._budget = self._workspace.config.proxy.max_message_tokens
         self._meter = self._workspace.models.calibration.meter(self._model)
         self._system = list(takewhile(lambda m: m["role"] in ("system", "developer"), body["messages"]))
-        caller = Caller.of(headers, shared.salt)
+        caller = Caller.of(headers, shared.salt, has_tools=bool(body.get("tools")))
         try:
             self._transcript = shared.reader.read(protocol, caller, body["messages"][len(self._system) :])
             self.tools = self._offered()
+            protocol.request(body, self._system, (), [])  # so that a malformed field shows now
         except (InputError, AttributeError, KeyError, TypeError, RecursionError):
             raise bodies.unreadable(self.body, self._budget, self._meter) from None
         bodies.check_managed(body, self._transcript)
@@ -106,7 +107,9 @@ class Conversation:
     def request(self) -> bytes:
         if self._window is None:
             return self._raw
-        request = self._protocol.request(self.body, self._system, self._window.items, self.tools)
+        # A model that must call a tool could go on choosing ours, and the client would get no call.
+        offered = [] if self._spent and self._protocol.requires_call(self.body) else self.tools
+        request = self._protocol.request(self.body, self._system, self._window.items, offered)
         if self._spent and self.tools and not self.body.get("tools"):
             request["tool_choice"] = self._protocol.without_calls()
         return json.dumps(request).encode()

@@ -11,12 +11,12 @@ from datetime import UTC, datetime
 
 from harness.messages import Message
 from harness.proxy.caller import Caller
+from harness.proxy.entries import entry
 from harness.proxy.transcript import Transcript
 from harness.records import Status, Turn, Usage, Work
 from harness.runner import recording
 from harness.runner.workspace import Workspace, moment
 from harness.store.session import Session
-from harness.transcripts.messages import read
 
 _CHILD = "after-"
 _AT_ONCE = 20  # turns a write; between writes, other requests get their go
@@ -103,9 +103,8 @@ class Filing:
 
     def _grown(self, turn: Turn, span: range) -> Turn:
         items, digests, now = self._transcript.items, self._transcript.digests, moment(None)
-        said = ((position, items[position].said) for position in span[len(turn.messages) :])
-        entries = (read({"role": s.role, "content": s.blocks}, f"Message {n + 1}") for n, s in said)
-        messages = (*turn.messages, *(Message(entry.role, entry.blocks, now) for entry in entries))
+        entries = (entry(items[position], position) for position in span[len(turn.messages) :])
+        messages = (*turn.messages, *(Message(each.role, each.blocks, now) for each in entries))
         newest = span.stop == len(items)
         answered = messages[-1].role == "assistant" and not messages[-1].has("tool_use")
         status: Status = "open" if newest and not answered else "complete"

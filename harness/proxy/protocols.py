@@ -70,6 +70,10 @@ class Protocol(ABC):
     def tool_names(self, body: Json) -> set[str]:
         return {str((tool.get("function") or tool).get("name")) for tool in body.get("tools") or ()}
 
+    def requires_call(self, body: Json) -> bool:
+        choice = body.get("tool_choice")
+        return (choice.get("type") if isinstance(choice, dict) else choice) in ("any", "required")
+
     def _marker(self, messages: Sequence[Json]) -> Json:
         blocks = (block for message in messages[:-5:-1] for block in listed(message.get("content"))[::-1])
         return next(filter(None, ({key: b[key] for key in MARKERS if b.get(key)} for b in blocks)), {})
@@ -161,14 +165,19 @@ class Chat(Protocol):
         return {"error": super().error(status, message)["error"] | {"param": None, "code": None}}
 
     def _said(self, message: Json) -> Said:
+        """The older function calls have no ids, so their names stand in."""
         if calls := message.get("tool_calls"):
             message = message | {"tool_calls": list(map(_as_function, calls))}
+        elif call := message.get("function_call"):
+            message = message | {"tool_calls": [{"id": call["name"], "function": call}]}
+        elif message["role"] == "function":
+            message = message | {"role": "tool", "tool_call_id": message.get("name")}
         (read,) = openai.to_messages([{"content": None} | message])
-        return Said("user" if read["role"] == "function" else read["role"], tuple(read["content"]))
+        return Said(read["role"], tuple(read["content"]))
 
     def _written(self, message: Json, said: Said) -> Json:
         """Ids and unknown fields stay. A field for reasoning stays too, since some servers insist on it."""
-        if message["role"] == "tool":
+        if message["role"] in ("tool", "function"):
             return message | {"content": result_text(said.blocks[0])}
         written = message | {field: "" for field in openai.REASONING if field in message}
         for converted in openai.to_chat([{"role": said.role, "content": said.blocks}]):
@@ -176,6 +185,8 @@ class Chat(Protocol):
         if calls := message.get("tool_calls"):
             uses = (block for block in said.blocks if block["type"] == "tool_use")
             written["tool_calls"] = [_with_input(call, use) for call, use in zip(calls, uses, strict=False)]
+        elif message.get("function_call") and "tool_calls" in written:
+            written["function_call"] = written.pop("tool_calls")[0]["function"]
         return written
 
     def _tool(self, tool: Json) -> Json:

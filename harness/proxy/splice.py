@@ -187,13 +187,15 @@ class ChatSplice(Splice):
     def _passed(self, frame: bytes, event: Json) -> Json | None:
         self._counts, self._id = event.get("usage") or self._counts, self._id or event.get("id")
         chunk = event | {"id": self._id} if self._rounds > 1 else event
-        if not event.get("choices"):
+        choice = (event.get("choices") or [{}])[0]
+        delta = choice.get("delta") or {}
+        self._message |= {field: "" for field in openai.REASONING if delta.get(field) is not None}
+        if not choice.get("finish_reason") and not any(delta.values()):  # a gateway's remark, or the usage
             self._held += [(frame, event)] if event.get("usage") else []
             return None if event.get("usage") else chunk
         if not self._ours:
             return event
-        choice = event["choices"][0]
-        delta = self._delta(choice.get("delta") or {})
+        delta = self._delta(delta)
         if choice.get("finish_reason"):
             ended = chunk | {"choices": [choice | {"delta": {}}]}
             self._held.append((self.protocol.frame(ended), ended))
@@ -201,7 +203,6 @@ class ChatSplice(Splice):
         return chunk | {"choices": [choice | {"delta": delta}]} if any(delta.values()) else None
 
     def _delta(self, delta: Json) -> Json:
-        self._message |= {field: "" for field in openai.REASONING if delta.get(field) is not None}
         hidden = ("tool_calls", "role") if self._rounds > 1 else ("tool_calls",)
         shown = {key: value for key, value in delta.items() if key not in hidden}
         if delta.get("content") and self._rounds not in self._texts:
@@ -218,7 +219,7 @@ class ChatSplice(Splice):
         return call | {"index": theirs.index(key)} if key in theirs else None
 
     def _ended(self, event: Json, spliced: bool) -> Json | None:
-        if not event["choices"] and not (self._body.get("stream_options") or {}).get("include_usage"):
+        if not event.get("choices") and not (self._body.get("stream_options") or {}).get("include_usage"):
             return None
         return event | {"id": self._id} | self._totals(event) if spliced else event
 
@@ -238,7 +239,7 @@ class ChatSplice(Splice):
     def _totals(self, event: Json) -> Json:
         choices = [
             choice | {"finish_reason": self._stop(choice.get("finish_reason"), "tool_calls", "stop")}
-            for choice in event["choices"]
+            for choice in event.get("choices") or ()
         ]
         return {"choices": choices} | (
             {"usage": _sum(self._earlier, self._counts)} if event.get("usage") else {}
