@@ -1,9 +1,10 @@
 """Checking a request's body, and telling the requests that we leave alone."""
 
-import json
+from collections.abc import Hashable
 
 from harness.errors import InputError
 from harness.messages import Json, to_json
+from harness.proxy.parsing import Parser
 from harness.proxy.transcript import Transcript
 from harness.tokens import Meter
 from harness.transcripts.messages import read_all
@@ -13,9 +14,9 @@ class Unmanaged(Exception):
     """A request that goes upstream as it is, unrecorded. Its message says why."""
 
 
-def parsed(raw: bytes) -> Json:
+def parsed(parser: Parser, sender: Hashable, raw: bytes) -> Json:
     try:
-        body = json.loads(raw)
+        body = parser.parse(sender, raw)
     except (ValueError, RecursionError) as error:
         raise InputError(f"The request's body is not JSON: {error}.") from None
     match body:
@@ -25,8 +26,7 @@ def parsed(raw: bytes) -> Json:
 
 
 def check_managed(body: Json, transcript: Transcript) -> None:
-    blocks = (block for item in transcript.items for block in item.said.blocks)
-    if body.get("thread") or body.get("compaction") or any(b["type"] == "compaction" for b in blocks):
+    if body.get("thread") or body.get("compaction") or transcript.compacted:
         raise Unmanaged("the upstream keeps or compacts this conversation")
     if not transcript.items:
         raise Unmanaged("there is at most a system prompt")

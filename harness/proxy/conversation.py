@@ -17,6 +17,7 @@ from harness.proxy import bodies, sections, windows
 from harness.proxy.caller import Caller
 from harness.proxy.filing import Filing
 from harness.proxy.folding import Folding
+from harness.proxy.parsing import Parser
 from harness.proxy.protocols import Item, Protocol
 from harness.proxy.transcript import Reader, asks
 from harness.proxy.windows import Window, Windows, cost
@@ -42,6 +43,7 @@ class Shared:
 
     workspace: Workspace
     salt: str  # the store's own, for the digests of credentials
+    parser: Parser = field(default_factory=Parser)
     reader: Reader = field(default_factory=Reader)
     windows: Windows = field(default_factory=Windows)
     toolless: set[str] = field(default_factory=set)  # the models that refused our tools
@@ -51,7 +53,7 @@ class Conversation:
     def __init__(self, shared: Shared, protocol: Protocol, headers: Mapping[str, str], raw: bytes) -> None:
         self._workspace, self._windows, self._toolless = shared.workspace, shared.windows, shared.toolless
         self._protocol, self._raw = protocol, raw
-        self.body = body = bodies.parsed(raw)
+        self.body = body = bodies.parsed(shared.parser, Caller.of(headers, shared.salt, has_tools=True), raw)
         self._model = str(body.get("model", ""))  # a local server may need none
         self._budget = self._workspace.config.proxy.max_message_tokens
         self._meter = self._workspace.models.calibration.meter(self._model)
@@ -275,4 +277,4 @@ class Conversation:
 
 
 def _exceeds(items: Sequence[Item], budget: int, meter: Meter) -> bool:
-    return any((budget := budget - meter.blocks(item.said.blocks)) < 0 for item in items)
+    return any((budget := budget - item.cost(meter)) < 0 for item in items)

@@ -3,13 +3,14 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from harness.context.replay import Said
 from harness.messages import THINKING, Block, Json, listed, result_text, to_json
 from harness.providers import openai
 from harness.providers.wire import WIRES
+from harness.tokens import Meter
 
 MARKERS = ("cache_control", "prompt_cache_breakpoint")
 _MOST_MARKERS = 4
@@ -28,6 +29,13 @@ class Item:
 
     wire: Json
     said: Said
+    _costs: dict[Meter, int] = field(default_factory=dict, init=False, compare=False, repr=False)
+
+    def cost(self, meter: Meter) -> int:
+        """It is asked for several times in each request, for as long as the message is sent."""
+        if (known := self._costs.get(meter)) is None:
+            known = self._costs[meter] = meter.blocks(self.said.blocks)
+        return known
 
 
 class Protocol(ABC):
@@ -179,7 +187,7 @@ class Chat(Protocol):
         """Ids and unknown fields stay. A field for reasoning stays too, since some servers insist on it."""
         if message["role"] in ("tool", "function"):
             return message | {"content": result_text(said.blocks[0])}
-        written = message | {field: "" for field in openai.REASONING if field in message}
+        written: Json = message | {name: "" for name in openai.REASONING if name in message}
         for converted in openai.to_chat([{"role": said.role, "content": said.blocks}]):
             written |= converted | {"role": message["role"]}
         if calls := message.get("tool_calls"):

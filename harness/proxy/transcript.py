@@ -2,9 +2,9 @@
 
 import json
 import operator
-from collections.abc import Iterable, Sequence
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from hashlib import sha256
 from itertools import pairwise, starmap, takewhile
 
@@ -25,25 +25,24 @@ _canonical = json.JSONEncoder(sort_keys=True).encode
 class Transcript:
     items: tuple[Item, ...] = ()
     digests: tuple[str, ...] = ()
+    turns: tuple[range, ...] = ()  # the positions of each one's messages
+    compacted: bool = False  # whether the upstream has summarised a part of it
 
     def adding(self, items: Iterable[Item]) -> "Transcript":
         new, digests = tuple(items), list(self.digests)
         for item in new:
             identity = (digests[-1] if digests else "") + _identity(item.said)
             digests.append(sha256(identity.encode(errors="surrogatepass")).hexdigest()[:24])
-        return Transcript(self.items + new, tuple(digests))
+        compacted = self.compacted or any(b["type"] == "compaction" for item in new for b in item.said.blocks)
+        whole, last = self.items + new, self.turns[-1].start if self.turns else 0
+        return Transcript(whole, tuple(digests), (*self.turns[:-1], *_turns(whole, last)), compacted)
 
-    @cached_property
-    def turns(self) -> list[range]:
-        """The positions of each one's messages."""
-        starts, rounds = [], 0
-        for position, item in enumerate(self.items):
-            replies = item.said.role == "assistant"
-            if not position or (rounds == ROUNDS_A_TURN if replies else asks(item.said)):
-                starts.append(position)
-                rounds = 0
-            rounds += replies
-        return list(starmap(range, pairwise([*starts, len(self.items)])))
+    def up_to(self, length: int) -> "Transcript":
+        if self.compacted:  # perhaps only in the part that goes
+            return Transcript().adding(self.items[:length])
+        begun = self.turns[: bisect_left(self.turns, length, key=lambda turn: turn.start)]
+        turns = (*begun[:-1], range(begun[-1].start, length)) if begun else ()
+        return Transcript(self.items[:length], self.digests[:length], turns)
 
 
 class Reader:
@@ -56,14 +55,25 @@ class Reader:
         key = protocol, caller, "".join(Transcript().adding(map(protocol.read, messages[:1])).digests)
         before, known = self._latest.get(key) or ((), Transcript())
         same = sum(takewhile(bool, map(operator.eq, before, messages)))
-        shared = Transcript(known.items[:same], known.digests[:same])
-        transcript = shared.adding(map(protocol.read, messages[same:]))
+        transcript = known.up_to(same).adding(map(protocol.read, messages[same:]))
         self._latest.put(key, (messages, transcript))
         return transcript
 
 
 def asks(said: Said) -> bool:
     return said.role == "user" and all(block["type"] != "tool_result" for block in said.blocks)
+
+
+def _turns(items: Sequence[Item], first: int) -> Iterator[range]:
+    """From the turn that starts at `first`."""
+    starts, rounds = [], 0
+    for position, item in enumerate(items[first:], first):
+        replies = item.said.role == "assistant"
+        if position == first or (rounds == ROUNDS_A_TURN if replies else asks(item.said)):
+            starts.append(position)
+            rounds = 0
+        rounds += replies
+    return starmap(range, pairwise([*starts, len(items)]))
 
 
 def _identity(said: Said) -> str:

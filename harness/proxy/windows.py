@@ -7,7 +7,6 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from harness.context import replay
 from harness.proxy.latest import Latest
 from harness.proxy.protocols import Item
 from harness.store.session import Session
@@ -60,4 +59,4 @@ def epoch(session: Session) -> str:
 
 
 def cost(items: Iterable[Item], meter: Meter) -> int:
-    return replay.cost((item.said for item in items), meter)
+    return sum(item.cost(meter) for item in items)
