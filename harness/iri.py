@@ -91,7 +91,7 @@ def shorten(iri: str, session: str) -> str:
 @lru_cache(maxsize=4096)
 def parse(iri: str, within: str | None = None) -> Address:
     """Read a full IRI, or a short one that belongs to the session `within`."""
-    text = iri.strip().strip("<>[]")
+    text = str(iri).strip().strip("<>[]")
     if text.startswith(SCHEME):
         name, _, local = text.removeprefix(SCHEME).partition("/")
         session: str | None = unquote(name)

@@ -144,3 +144,18 @@ def test_a_message_past_the_limit_is_refused(h):
 def test_accents_that_were_saved_apart_are_kept_so_and_still_found(h, imported):
     imported(lines(exchange("Ask Mu\u0308ller.")))
     assert [hit.text for hit in h.search("M\u00fcller", session="s")] == ["Ask Mu\u0308ller."]
+
+
+def test_repeats_on_one_date_are_kept(h):
+    for message in (
+        exchange("Delete A?", "Yes.", at="2024-05-01") + exchange("Delete B?", "Yes.", at="2024-05-01") * 2
+    ):
+        h.record("s", [message])
+    assert contents(h) == [f"User: Delete {name}?\n\nAssistant: Yes." for name in "ABB"]
+
+
+def test_an_erased_turn_does_not_come_back_with_its_file(h, imported):
+    imported(lines(MESSAGES))
+    h.forget("memory:s/block-001")
+    imported(lines(MESSAGES + exchange("New.")))
+    assert [turn.number for turn in h.turns("s")] == [2, 3, 4] and "你好" not in str(contents(h))

@@ -176,3 +176,8 @@ def test_events_are_found_however_the_bytes_arrive(size):
         return [data.decode() async for data in sse.data(chunks())]
 
     assert asyncio.run(read()) == ['{"t": "你\u2028好"}', "1\n2"]
+
+
+def test_one_vague_refusal_does_not_shrink_the_budget_to_nothing(h, server):
+    server.script(Fault.status(400, "prompt is too long"))
+    assert h.ask("s", "Hello") == h.ask("another", prose(1, 100)) == "Noted."

@@ -3,7 +3,7 @@
 import pytest
 
 from harness.recall.references import named_turns
-from tests.support import chatter, current, exchange
+from tests.support import chatter, current, exchange, sample
 
 
 @pytest.mark.parametrize("query", ["上周", "nginx", "网关", "NGINX 网关在哪？"])
@@ -88,3 +88,24 @@ def test_a_lost_index_is_rebuilt_from_the_graph(opened, tmp_path, damage):
     h = opened()
     h.record("s", chatter(1))
     assert [hit.text for hit in h.search("gate", session="s")] == [hit.text for hit in before] != []
+
+
+@pytest.mark.parametrize("query", ["JWT", "256", "cafe", "zurich"])
+def test_full_width_and_accented_text_is_found_as_it_is_typed(h, query):
+    h.record("s", chatter(2) + exchange("ＪＷＴ密钥是２５６位, said the Café in Zürich"))
+    assert h.search(query, session="s")[0].turn == 3
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("launch-50", "continue"),
+        ("launch-50", "go on"),
+        ("launch-50", "Write a haiku about rain."),
+        ("jwt-20", "继续"),
+    ],
+)
+def test_a_message_that_says_little_recalls_little(opened, name, message):
+    h = opened(budget={"token_ratio": 1})
+    h.record("s", sample(name)["messages"])
+    assert h.prompt("s", message).sections["recalled"] < 2000

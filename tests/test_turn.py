@@ -22,7 +22,7 @@ from harness import (
     Text,
 )
 from tests.standin import Fault, Reply, request_text, text, thinking, tool_use
-from tests.support import chatter, eventually, prose, seen_text
+from tests.support import chatter, current, eventually, prose, seen_text
 
 
 def test_a_turn_is_stored_whole_under_its_iri(h, server):
@@ -227,3 +227,19 @@ def test_async_harness_runs_sessions_at_once_and_can_be_cancelled(opened, server
             assert "Keep this." in seen_text(await h.prompt("a", "And?"))
 
     asyncio.run(scenario())
+
+
+def test_tools_may_take_turns_of_their_own_but_not_in_their_own_session(h, server):
+    def delegate(session: str) -> str:
+        """Ask a colleague."""
+        return h.ask(session, "Over to you.")
+
+    def answer(body):
+        wish = current(body)
+        return Reply(tool_use("delegate", session=wish[5:])) if wish.startswith("Call ") else "Done."
+
+    server.respond = answer
+    with ThreadPoolExecutor(40) as pool:
+        assert set(pool.map(lambda n: h.ask(f"a{n}", f"Call b{n}", tools=[delegate]), range(40))) == {"Done."}
+    h.ask("own", "Call own", tools=[delegate])
+    assert "is waiting for that tool" in h.lookup("memory:own/block-001")

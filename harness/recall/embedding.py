@@ -51,7 +51,7 @@ class Embedding:
                     return self._remembered(text)
             except Exception as error:  # of a third party's model, file or server
                 self._fail(error)
-        self._say(self.trouble or "It has yet to be downloaded.")
+        self._say(self.trouble or "It is being downloaded; `harness doctor` waits for that.")
         return None
 
     def wake(self) -> None:
@@ -156,5 +156,7 @@ class Embedding:
 def explained(error: Exception) -> str:
     if isinstance(error, HarnessError):
         return str(error)
+    if type(error).__name__ == "LocalEntryNotFoundError":  # by name, since its module is slow to import
+        return "The model hub is out of reach. Try again later, or name a folder as models.embedding."
     cause = str(error).strip().partition("\n")[0][:200].rstrip(".")
     return f"{type(error).__name__}: {cause}. Check models.embedding."

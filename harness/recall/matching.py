@@ -48,8 +48,10 @@ class Matches:
         return _prior(self.shelf, self.named, passages)
 
 
-def matches(shelf: Shelf, query: Query, subject: list[str], within: Flags | None = None) -> Matches | None:
-    """`subject` is the terms to look for, and `within` the passages to look among."""
+def matches(
+    shelf: Shelf, query: Query, subject: list[str], within: Flags | None = None, least: int = 0
+) -> Matches | None:
+    """`subject` is the terms to look for, and `within` the passages to look among, for `least` or more."""
     if not subject or not shelf.size:
         return None
     keyword, need = _keywords(shelf, query.text, subject)
@@ -67,7 +69,7 @@ def matches(shelf: Shelf, query: Query, subject: list[str], within: Flags | None
 
     matched = np.flatnonzero(total > 0)
     prior = _prior(shelf, named, matched)
-    best = top(total[matched] * prior, _CANDIDATES)
+    best = top(total[matched] * prior, max(least, _CANDIDATES))
     leaders = matched[best[top(total[matched[best]] * prior[best], _LEADERS)]]
     message = shelf["message"]
     around = message.searchsorted((message[leaders, None] + [-2, -1, 1, 2]).clip(max=message[-1]).ravel())
@@ -109,7 +111,8 @@ def _keywords(shelf: Shelf, text: str, subject: list[str]) -> tuple[Floats, floa
 
     # Many CJK bigrams straddle two words, so to lack one is no sign of a new subject.
     whole = weight[[not is_bigram(term) for term in subject]].sum()
-    return score, _need(min(1, covered.max(initial=0) / max(whole, 1e-9)), asked.mean(), len(text))
+    enough = np.log1p(shelf.size)  # a subject that says less than one unique term is never fully known
+    return score, _need(min(1, covered.max(initial=0) / max(whole, enough)), asked.mean(), len(text))
 
 
 def _need(known: float, asking: float, characters: int) -> float:

@@ -78,11 +78,11 @@ def _cached(name: str) -> Path | None:
 def _fetched(name: str) -> Path:
     """The model comes last, so that a download that was cut short is not taken for a whole one."""
     from huggingface_hub import hf_hub_download
-    from huggingface_hub.errors import RemoteEntryNotFoundError
+    from huggingface_hub.errors import EntryNotFoundError
 
     folder = Path(hf_hub_download(name, _TOKENIZER)).parent
     for file in (_POOLING, *_MODELS):
-        with suppress(RemoteEntryNotFoundError):
+        with suppress(EntryNotFoundError):  # the hub has just answered, so the file is not there
             hf_hub_download(name, file)
         if _model_in(folder):
             break

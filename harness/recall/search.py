@@ -18,6 +18,10 @@ _EXCERPT = 0.3  # the worth of a passage without the rest of its message
 _OVERHEAD = 20  # tokens added to the size of an offer: its labels, and a little against scraps
 _MAX_WHOLE = 2000  # tokens; a longer message comes only in passages
 _SURPLUS = 1.6  # times the room is offered, since some of it is in the prompt already or does not fit
+# In a short history every passage has a fair chance, and the price alone would buy half of it.
+_OF_HISTORY = 0.25  # at most, for a message whose need is `_FULL_NEED` or more
+_FULL_NEED = 0.08
+_ALWAYS = 1000  # tokens that may be bought, however small that share is
 _NAMED_PASSAGES = 200
 
 
@@ -39,7 +43,7 @@ def recall(shelf: Shelf, query: Query, room: int, named: list[Ints]) -> list[Off
 def search(shelf: Shelf, query: Query, limit: int, within: Flags | None = None) -> list[Hit]:
     """The best passages, best first. Here any word may be the subject, and any mark."""
     subject = subject_terms(query.text) or list(dict.fromkeys(terms(query.text)))
-    if found := matches(shelf, query, subject, within):
+    if found := matches(shelf, query, subject, within, limit):
         scores = found.match + 0.3 * found.signals["date"]
         best = np.lexsort((-found.passages, -scores))[: min(limit, np.count_nonzero(scores))]
         return list(shelf.hits(found.passages[best], scores[best].tolist()).values())
@@ -72,5 +76,6 @@ def _worthwhile(
     size, chance = np.append(size, shelf["tokens"][passages]), np.append(whole, excerpt)
     value = chance / (size + _OVERHEAD)
     order = np.argsort(-value, kind="stable")[: np.count_nonzero(value * need > PRICE)]
-    order = order[(size[order] + 5).cumsum() - size[order] <= room * _SURPLUS]
+    share = shelf["tokens_so_far"][-1] * _OF_HISTORY * min(1, need / _FULL_NEED)
+    order = order[(size[order] + 5).cumsum() - size[order] <= min(room * _SURPLUS, max(share, _ALWAYS))]
     return list(zip(first[order].tolist(), end[order].tolist(), chance[order].tolist(), strict=True))

@@ -3,6 +3,7 @@
 import json
 import logging
 import math
+import time
 from collections.abc import Iterator
 
 from harness import tokens
@@ -18,6 +19,8 @@ MARGIN = 1.15  # code counts for more than the prose that was measured
 LEAST_MARGIN = 1.05
 PURE = 0.75  # a request teaches the ratio of ASCII or of Chinese if at least this much of it is one of them
 PICTURES = 0.05  # their tokens are only a bound, so a larger share of them would hide a part of the ratio
+LEAST_GUESS = 1500  # tokens; no window is smaller, whatever a refusal without numbers suggests
+SHRUNK_FOR = 3600  # seconds, after which the whole budget is tried again
 FADING = 0.02  # how fast a high ratio is forgotten, per request
 
 log = logging.getLogger("harness")
@@ -28,10 +31,11 @@ class Calibration:
         self._graph = graph
         self._settings = settings
         self._peaks: dict[str, dict[str, float]] = json.loads(graph.setting("tokenRatios") or "{}")
-        self._ceilings: dict[str, int] = {}
+        self._ceilings: dict[str, tuple[int, float]] = {}  # each with the time at which it lapses
 
     def budget(self, model: str) -> int:
-        return self._ceilings.get(model, self._settings.max_input_tokens)
+        ceiling, until = self._ceilings.get(model, (0, 0.0))
+        return ceiling if time.monotonic() < until else self._settings.max_input_tokens
 
     def meter(self, model: str) -> Meter:
         if self._settings.token_ratio != "auto":
@@ -65,10 +69,10 @@ class Calibration:
     def shrink(self, request: Json, estimate: int, error: PromptTooLongError) -> None:
         """The provider's window is smaller than our budget, or it counts more than we thought, or both."""
         model = request["model"]
-        ceiling = estimate * 0.7
+        ceiling = max(estimate * 0.7, LEAST_GUESS)
         if error.tokens and error.maximum:  # on a local server the reply shares the window
             ceiling = error.maximum * 0.8 * min(1, estimate / error.tokens)
-        self._ceilings[model] = min(self.budget(model), int(ceiling))
+        self._ceilings[model] = min(self.budget(model), int(ceiling)), time.monotonic() + SHRUNK_FOR
         log.warning("The prompt was too long for %s. Its budget is now %d tokens.", model, self.budget(model))
 
     def _observe(self, model: str, blocks: list[Block], counted: int) -> None:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import contextvars
 import inspect
 import re
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Self
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
 _NAME = re.compile(r"[a-zA-Z0-9_-]{1,64}")  # what both protocols take
+
+# Apart from the loop's own few threads, which a tool that takes a turn itself would be waiting for.
+_THREADS = ThreadPoolExecutor(1024, "harness-tool")
 
 
 @dataclass(frozen=True)
@@ -58,7 +63,9 @@ class Function:
             bound = self._bound(arguments)
             if isinstance(bound, str):
                 return mend(bound), True
-            result = bound() if inspect.iscoroutinefunction(bound) else await asyncio.to_thread(_run, bound)
+            loop, context = asyncio.get_running_loop(), contextvars.copy_context()
+            threaded = not inspect.iscoroutinefunction(bound)
+            result = await loop.run_in_executor(_THREADS, context.run, _run, bound) if threaded else bound()
             if inspect.isawaitable(result):
                 result = await result
             return mend(result) if isinstance(result, str) else to_json(result, fallback=str).decode(), False

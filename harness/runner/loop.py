@@ -7,6 +7,8 @@ from concurrent.futures import Future, InvalidStateError, wait
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
+from harness.errors import InputError
+
 T = TypeVar("T")
 
 
@@ -58,6 +60,8 @@ class Loop:
         self._thread.start()
 
     def start(self, work: Callable[[], Awaitable[T]]) -> Job[T]:
+        if threading.current_thread() is self._thread:
+            raise InputError("An async tool cannot wait for Harness. Make it a plain function.")
         return Job(self._loop, work)
 
     def close(self, last: Callable[[], Awaitable[Any]]) -> None:

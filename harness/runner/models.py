@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import threading
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakValueDictionary
 
 from harness.config import Config
-from harness.errors import ClosedError
+from harness.errors import ClosedError, InputError
 from harness.messages import Json
 from harness.providers.reply import Reply
 from harness.providers.wire import WIRES
@@ -23,6 +25,8 @@ if TYPE_CHECKING:
     from harness.providers.client import Client
 
 T = TypeVar("T")
+
+_held = ContextVar[tuple[tuple[object, str], ...]]("floors", default=())  # by a turn, and so by its tools
 
 
 class Models:
@@ -44,9 +48,14 @@ class Models:
     def limits(self, model: str) -> tuple[int, Meter]:
         return self.calibration.budget(model), self.calibration.meter(model)
 
-    def floor(self, session: str) -> asyncio.Lock:
+    @asynccontextmanager
+    async def floor(self, session: str) -> AsyncIterator[None]:
         """Held for a whole turn, so that each turn of a session sees the one before it."""
-        return self._floors.setdefault(session, asyncio.Lock())
+        if (self, session) in _held.get():
+            raise InputError(f"A tool cannot ask in session {session!r}, which is waiting for that tool.")
+        _held.set((*_held.get(), (self, session)))
+        async with self._floors.setdefault(session, asyncio.Lock()):
+            yield
 
     async def send(self, request: Json, reply: Reply, key_variable: str = "") -> None:
         await self.client.send(request, reply, key_variable)

@@ -5,7 +5,7 @@ import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 
 from harness import iri
 from harness.context.prompt import Prompt
@@ -103,7 +103,7 @@ def _record(
     numbers: list[int] = []
     new: list[Turn] = []
     for group, digests in groups:
-        known = session.holder(digests[-1]) if digests else None
+        known = (session.holder(digests[-1]) or session.erased_holder(digests[-1])) if digests else None
         if known is None:
             messages = tuple(Message(entry.role, entry.blocks, entry.at or now) for entry in group)
             parent = new[-1].number if new else session.tip
@@ -141,13 +141,14 @@ def _awaits(last: Message, following: Message) -> bool:
 def digested(groups: list[list[Entry]], *, whole: bool) -> Iterator[_Digested]:
     """What each message is known by when it comes again.
 
-    A dated turn is known by its own content and time. An undated one is known only by its place in a whole
-    transcript, since people do say the same thing twice.
+    A dated turn is known by its own content and time. People do say the same thing twice, so a turn with
+    no time of day, like a reply that comes alone, is known only by its place in a whole transcript.
     """
     seen: Counter[str] = Counter()
     digest = ""
     for group in groups:
-        if group[0].at:
+        alone = len(groups) == 1 and group[0].role == "assistant"
+        if (at := group[0].at) and (whole or (at.time() != time() and not alone)):
             seen[opening := _digest("", group[0])] += 1
             digest = str(seen[opening])
         elif not whole:

@@ -32,7 +32,7 @@ def period(since: object, until: object) -> Period:
     """A bare date is a whole day, at either end."""
 
     def read(value: object, name: str, days: int) -> datetime | None:
-        if value is None or value == "":
+        if value is None or value == "" or str(value).startswith("9999"):
             return None
         try:
             time = read_time(value if isinstance(value, datetime) else str(value))

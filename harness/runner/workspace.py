@@ -144,6 +144,8 @@ class Workspace:
 
     def shelf(self, session: Session) -> Shelf:
         """What can be searched from inside `session`, up to date."""
+        if self.closed:
+            raise ClosedError
         if session.gone:
             raise NotFoundError(f"Session {session.name!r} has just been erased.")
         shelf = self.index.shelf(session)

@@ -7,7 +7,7 @@ from pyoxigraph import NamedNode
 from harness import iri
 from harness.store.database import Change, Database
 from harness.store.notebook import Notebook
-from harness.store.rdf import term
+from harness.store.rdf import MARK, term
 from harness.store.session import Session
 from harness.store.sparql import Sandbox
 
@@ -45,6 +45,7 @@ class Eraser:
         for name in node.names.difference(_TOMBSTONE):
             change.remove(turn, name)
         change.add(turn, {"type": term("ErasedTurn"), "status": "erased"})
+        change.add(turn, {"erasedMark": [digest[:MARK] for digest in node.all("digest")]})
         for result in self._db.subjects(session.iri, "turn", NamedNode(turn)):
             change.remove(result)
         for derived in self._derived(session.iri, turn):

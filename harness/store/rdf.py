@@ -22,6 +22,7 @@ PREFIXES = {
     "xsd": "http://www.w3.org/2001/XMLSchema#",
 }
 USAGE = ("inputTokens", "cacheWriteTokens", "cacheReadTokens", "outputTokens")  # in the order of Usage
+MARK = 8  # characters of a digest that outlast an erasure: enough to know a message that comes again
 
 _BORROWED = {"type": "rdf", "label": "rdfs", "wasDerivedFrom": "prov"}
 _DATE_TIME = NamedNode(PREFIXES["xsd"] + "dateTime")

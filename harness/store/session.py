@@ -125,6 +125,10 @@ class Session:
         """The turn that has the message with this digest."""
         return next(iter(self._numbers("digest", digest)), None)
 
+    def erased_holder(self, digest: str) -> int | None:
+        """The erased turn that had it, so that a transcript that comes again does not bring it back."""
+        return next(iter(self._numbers("erasedMark", digest[: rdf.MARK])), None) if self.erased else None
+
     def pending(self) -> dict[int, Work]:
         kinds: tuple[Work, ...] = ("model", "extractive")
         return dict(sorted((number, work) for work in kinds for number in self._numbers("pending", work)))

@@ -13,6 +13,7 @@ _CJK_RUN = re.compile(rf"[{_CJK}]+")
 _PART = re.compile(rf"[^\W_{_CJK}]+")
 # A word with whatever is joined to it: don't, 2026-03-31, src/app.py, ERR_CONN_RESET, a:b, C++.
 _WORD = re.compile(rf"{_PART.pattern}(?:[-_./:'@]+{_PART.pattern})*(?:\+\+|#)?")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _SPEAKER = re.compile(r"([^\W\d_]{2,20})(?: [A-Z]\w+)?(?:: |：)")
 
 # Words that name no subject: grammar, question words and courtesies. They are indexed, but not asked for.
@@ -26,11 +27,12 @@ very was wasn't we we're we've were what when where which while who whom whose w
 you're you've your yours
 ah alright awesome bye cheers cool fine good goodbye got great haha hello hey hi hmm lol lot nice oh ok okay
 perfect please right sorry sounds sure thank thanks thx wow yeah yep yes
+ahead continue proceed
 """
 _EMPTY_CHINESE = """
 为什么 怎么样 是不是 有没有 没问题 知道了 什么 怎么 多少 哪里 哪儿 哪个 哪些
 那个 这个 那些 这些 几个 一下 来着 请问 我们 你们 他们 可以
-谢谢 多谢 感谢 好的 好吧 你好 您好 再见 收到 明白 辛苦
+谢谢 多谢 感谢 好的 好吧 你好 您好 再见 收到 明白 辛苦 继续 接着
 的 了 吗 呢 吧 啊 呀 哦 嗯 哈 啦 嘛 哇 哎 是 我 你 您 他 她 它 这 那 哪 啥 谁 咋
 """
 _EMPTY_ALONE = frozenset("好行对")  # but 爱好 and 银行 are subjects
@@ -88,7 +90,8 @@ def speaker_terms(message: str) -> list[str]:
 
 
 def _words(text: str, skip: frozenset[str] = frozenset()) -> list[str]:
-    text = unicodedata.normalize("NFC", text)  # macOS may keep an accent apart from its letter
+    if not text.isascii():  # ＪＷＴ is JWT, and café is cafe
+        text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
     words: list[str] = _WORD.findall(text.lower().replace("’", "'").replace("'s ", " "))
     joined = [word for word in filterfalse(str.isalnum, words) if word not in skip]
     return words + _PART.findall(" ".join(joined))

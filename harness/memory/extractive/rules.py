@@ -10,7 +10,7 @@ from harness.memory.extractive.topics import STOP, STOP_ZH, WORD
 # Any word may be the verb of an order, except those that show a remark: "never been", "always glad".
 VERB = (
     r"(?!(?:(?!embed)\w{2,}[^e]ed|\w{3,}ing|\w+[^su]s|an?|the|i|we|it|he|she|they|you|who|my|this|that|there"
-    r"|in|on|at|to|so|too|and|been|had|was|seen|heard|thought|knew|done|felt|got|met|gonna|again|ever|before"
+    r"|in|on|at|to|so|too|and|been|had|was|seen|heard|thought|knew|done|felt|got|met|gonna|again|ever|before|when|if"
     r"|mind|worry|forget|give up|good|great|nice|happy|glad|here|fun|love|believe|underestimate|lose|stop"
     r"|hesitate|know|have)\b)[a-z]"
 )
