@@ -14,6 +14,8 @@ if TYPE_CHECKING:
 
 ENCODING = "cl100k_base_offline"
 PER_BLOCK = 3
+FRESH, WRITE, READ = 1, 1.25, 0.1  # the price of a token: uncached, written to the cache, and read from it
+LEAST_CACHED = 512  # tokens; a shorter prefix is not cached
 
 _STRIDE = 100_000  # tiktoken's pattern overflows its stack on much longer runs of white space
 _REMEMBERED = 50_000

@@ -3,8 +3,10 @@
 from datetime import UTC, datetime
 
 from harness.messages import Message, text_block
+from harness.proxy.caller import Caller
 from harness.records import Turn
 from harness.store.graph import Graph
+from tests.support import exchange
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 
@@ -24,3 +26,16 @@ def test_only_the_current_branch_is_in_view_and_a_restart_follows_the_newest_tur
     session = graph.enter("s", None, create=False)
     assert (session.hidden, session.turn(4).parent) == ({4, 5}, 1)
     graph.close()
+
+
+def test_a_rule_stands_on_a_branch_that_never_withdrew_it(h):
+    h.record("s", exchange("Always answer in French.") + exchange("Stop answering in French."))
+    assert not h.blackboard("s")
+    h._workspace.graph.enter("s", None, create=False).follow(1)
+    assert [note.text for note in h.blackboard("s")] == ["Always answer in French."]
+
+
+def test_a_key_in_the_query_or_in_a_gateways_own_header_keeps_callers_apart():
+    names = ("?key", "ocp-apim-subscription-key", "x-auth-token")
+    callers = {Caller.of({name: name + key}, "salt", has_tools=False) for name in names for key in "ab"}
+    assert len(callers) == 6

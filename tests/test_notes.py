@@ -83,6 +83,8 @@ def test_a_group_writes_no_personal_memory_and_a_personal_session_cannot_become_
     [
         "Remember that our standup is at 9:15.",
         "From now on, use metric units.",
+        "From now on, always answer in French.",
+        "I want you to use tabs from now on.",
         "Never again suggest Perl.",
         "记住：周五不发布。",
         "以后都用中文回答。",

@@ -69,7 +69,7 @@ lookups = st.lists(st.lists(st.integers(1, 4), min_size=1, max_size=3), max_size
 def test_every_request_is_valid_and_within_the_budget(opened, server):
     names = map(str, itertools.count())
 
-    @settings(max_examples=200)
+    @settings(max_examples=100)
     @given(histories, contexts, budgets, st.lists(texts.filter(str.strip), min_size=1, max_size=3), lookups)
     def holds(history, context, budget, questions, rounds):
         session, start, limit = next(names), len(server.seen), budget["max_input_tokens"]

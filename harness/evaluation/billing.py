@@ -2,9 +2,8 @@
 
 from harness.evaluation.measures import parts
 from harness.messages import Json, to_json
+from harness.tokens import FRESH, LEAST_CACHED, READ, WRITE
 
-FRESH, WRITE, READ = 1, 1.25, 0.1  # the price of a token
-LEAST = 512  # tokens; a shorter prefix is not cached
 LOOK_BACK = 20  # blocks that a breakpoint searches for an entry
 
 
@@ -20,7 +19,7 @@ class Cache:
             seen = block.get("text") or to_json({k: v for k, v in block.items() if k != "cache_control"})
             keys.append(hash((keys[-1], role, seen)))
             sizes.append(sizes[-1] + tokens)
-            if "cache_control" in block and sizes[-1] >= LEAST:
+            if "cache_control" in block and sizes[-1] >= LEAST_CACHED:
                 marks.append(len(keys) - 1)
         searched = (end for mark in marks for end in range(mark, max(0, mark - LOOK_BACK), -1))
         hit = max((end for end in searched if keys[end] in self._entries), default=0)

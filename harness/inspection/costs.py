@@ -7,7 +7,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from harness.evaluation.billing import FRESH, LEAST, READ, WRITE
 from harness.inspection.sessions import find
 from harness.messages import Json
 from harness.records import Usage
@@ -15,6 +14,7 @@ from harness.runner.receipts import Figures
 from harness.runner.workspace import Workspace
 from harness.store.session import Session
 from harness.store.survey import Survey
+from harness.tokens import FRESH, LEAST_CACHED, READ, WRITE
 
 POINTS = 120  # at most, in a chart
 OUTPUT = 5  # the price of a token that the worker's model writes
@@ -101,5 +101,5 @@ def _full_prices(points: Sequence[_Point]) -> Iterator[float]:
         size = point.full + apart
         read = min(cached, size)
         rounds = (requests - 1) * (read + size) / 2
-        yield size * FRESH if size < LEAST else (read + rounds) * READ + (size - read) * WRITE
-        cached = size if size >= LEAST else 0
+        yield size * FRESH if size < LEAST_CACHED else (read + rounds) * READ + (size - read) * WRITE
+        cached = size if size >= LEAST_CACHED else 0

@@ -1,5 +1,6 @@
 """Who sent a request, as far as its headers tell, and so which session holds its conversation."""
 
+import re
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from typing import Self
 
 from harness.errors import InputError
 
-_CREDENTIALS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
+_CREDENTIAL = re.compile(r"(?:^authorization|api[-_]?key|subscription-key|(?:auth|access)[-_]token|^\?key)$")
 _CLAUDE_CODE = ("x-claude-code-session-id", "x-claude-code-agent-id")
 _LONGEST_USER = 128
 
@@ -21,7 +22,10 @@ class Caller:
 
     @classmethod
     def of(cls, headers: Mapping[str, str], salt: str, *, has_tools: bool) -> Self:
-        keys = {headers[name].rpartition(" ")[2] for name in _CREDENTIALS if headers.get(name)}
+        """`headers` include the query's parameters as `?name`, since some gateways take the key there."""
+        keys = {
+            value.rpartition(" ")[2] for name, value in headers.items() if value and _CREDENTIAL.search(name)
+        }
         credential, user = _digest(salt, *sorted(keys)), _user(headers)
         # A model wrote the prompt of a subagent or a side request, so it must not pass for the user's words.
         likely = "auxiliary" if _CLAUDE_CODE[0] in headers and not has_tools else "main"

@@ -6,6 +6,7 @@ import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from urllib.parse import parse_qsl
 
 import httpx
 
@@ -83,7 +84,10 @@ class Proxy:
 
     async def _converse(self, protocol: Protocol, request: Request, client: Client) -> None:
         def prepared() -> Conversation:
-            conversation = Conversation(self._shared, protocol, request.headers, request.body)
+            parameters = {f"?{name.lower()}": value for name, value in parse_qsl(request.query)}
+            conversation = Conversation(
+                self._shared, protocol, {**request.headers, **parameters}, request.body
+            )
             conversation.prepare()
             return conversation
 

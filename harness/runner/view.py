@@ -33,7 +33,12 @@ class View:
         return not note.sources or any(self.shows(source.session, source.turn or 0) for source in sources)
 
     def blackboard(self, now: datetime) -> list[Note]:
-        live = (note for note in self.notebook.board.values() if note.live(now) and self.shows_note(note))
+        catalogue = self.notebook.catalogue
+        rules = (catalogue.notes[note] for note in catalogue.by_kind["rule"])
+        revived = (
+            replace(note, tier="blackboard", superseded_by=None) for note in rules if self._unsaid(note)
+        )
+        live = (n for n in (*self.notebook.board.values(), *revived) if n.live(now) and self.shows_note(n))
         return sorted(live, key=lambda note: (note.stated_at, note.iri))
 
     def at_hand(self, session: str, now: datetime) -> list[Note]:
@@ -99,6 +104,11 @@ class View:
         return wording.say(
             "outdated", current=wording.say("withdrawn") if current.superseded_by else current.text
         )
+
+    def _unsaid(self, rule: Note) -> bool:
+        """Whether the turn that withdrew it is on a branch that has been left."""
+        by = iri.parse(rule.superseded_by) if rule.superseded_by and rule.tier == "archive" else None
+        return bool(by and by.turn and not self.shows(by.session, by.turn))
 
     def _session(self, name: str) -> Session | None:
         if name not in self._sessions:

@@ -13,7 +13,9 @@ class Dump:
         self._db = db
 
     def subjects(self, graph: str) -> list[str]:
-        return sorted(each for (each,) in self._db.select(graph, "SELECT DISTINCT ?s WHERE { ?s ?p ?o }"))
+        """Less the kept states, which may quote notes and sessions that are not being exported."""
+        query = "SELECT DISTINCT ?s WHERE { ?s ?p ?o FILTER NOT EXISTS { ?s mem:state ?state } }"
+        return sorted(each for (each,) in self._db.select(graph, query))
 
     def quads(self, subject: str) -> list[Quad]:
         return self._db.quads(subject)

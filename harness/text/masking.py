@@ -50,7 +50,10 @@ _PLACES = [
         ("://", r"://\w{1,100}+:(?!\d++[/?#,])([^\s@\"'`]{1,100})@\w"),  # a slash in that password
         ("://", r"://(?=[\w-]{0,40}\d)([\w-]{20,200}+)@\w"),  # TOKEN@host
         ("</", r"<(?i:\w{0,20}(?:password|secret|token|api_?key))>([^\s<]{4,200})</"),
-        ("pass", r"(?m)^(?:export )?[A-Z_]{0,40}PASS(?:WORD|WD)?=(?=\S{0,60}\d)([^\s\"'`$]{4,200}[^\s\"'`$,;)])$"),
+        (
+            "pass",
+            r"(?m)^(?:export )?[A-Z_]{0,40}PASS(?:WORD|WD)?=(?=\S{0,60}\d)([^\s\"'`$]{4,200}[^\s\"'`$,;)])$",
+        ),
         ("://", r"[?&](?:key|sig|auth|(?:X-Amz-|X-Goog-)?[Ss]ignature)=([\w%+/=.-]{12,})"),  # a signed URL
         ("://", r"hooks\.slack\.com/services/\w++/\w++/(\w+)"),
         ("bearer ", r"(?i:bearer) (?=[\w.-]{0,40}\d|\w{20})([\w.~+/-]{7,}[\w+/]=*)"),
@@ -111,7 +114,9 @@ _VARIABLE = re.compile(
     r"|(?:[a-z]+\d?(?:_[a-z]+\d?)+|[A-Z]+(?:_[A-Z]+\d?)+|[A-Z]?[a-z]+(?:[A-Z][a-z]{2,})+)\Z"  # a_b, A_B, aBcd
 )
 # A sentence about a password, as opposed to a passphrase.
-_PROSE = re.compile(r"(?i)(?:pass|secret)(?!.*\d\Z)|\b(?:is|be|not|must|enter|required|invalid)\b|^\s|\s$|[^ -~]")
+_PROSE = re.compile(
+    r"(?i)(?:pass|secret)(?!.*\d\Z)|\b(?:is|be|not|must|enter|required|invalid)\b|^\s|\s$|[^ -~]"
+)
 # Letters mixed with digits or symbols, a PIN, or too long for a word.
 _UNLIKE_A_WORD = re.compile(r"[A-Za-z][_-]?[\d!@#$%^&*+]|[\d!@#$%^&+][A-Za-z]|\A\d{6,}\Z|[A-Za-z]{20}")
 _MASKED = re.compile(re.escape(MASK))
@@ -152,7 +157,12 @@ class Masker:
             if blocks and "type" in value:
                 return self.block(value)
             return {self._value(name, ""): self._value(item, str(name)) for name, item in value.items()}
-        if self._known and isinstance(value, str | int) and (name := _SECRET_NAME.search(key)) and not _is_any_key(name):
+        if (
+            self._known
+            and isinstance(value, str | int)
+            and (name := _SECRET_NAME.search(key))
+            and not _is_any_key(name)
+        ):
             scheme = found[0] if (found := _SCHEME.match(str(value))) else ""
             if _is_secret(str(value).removeprefix(scheme), literal=bool(name["chosen"] or scheme)):
                 return scheme + MASK
