@@ -20,16 +20,18 @@ SPAN = 30  # the turns up to a mark, whose median stands for it
 
 def measure(exchanges: Sequence[Exchange]) -> dict[str, float]:
     """The stand-in runs in this process and the runner in another, so neither slows the other's threads."""
+    figures, asked = {}, [exchange.asked for exchange in exchanges]
     with scratch() as folder:
-        with Provider(exchanges) as provider:
-            asked = [exchange.asked for exchange in exchanges]
-            waits, peak = apart(_converse, provider.config(folder / "data"), asked)
-        own = [1000 * (wait - provider.seconds[turn]) for turn, wait in enumerate(waits)]
-        marks = min(EARLY, len(own)), len(own)
+        for store, label, models in (("data", "", {}), ("plain", ", no embedder", {"embedding": "none"})):
+            with Provider(exchanges) as provider:
+                waits, peak = apart(_converse, provider.config(folder / store, models=models), asked)
+            own = [1000 * (wait - provider.seconds[turn]) for turn, wait in enumerate(waits)]
+            for mark in min(EARLY, len(own)), len(own):
+                figures[f"own time at turn {mark:,}{label}, ms"] = median(own[:mark][-SPAN:])
+            figures[f"peak memory{label}, MB"] = peak
         (folder / "config.toml").touch()
         return {
-            **{f"own time at turn {mark:,}, ms": median(own[:mark][-SPAN:]) for mark in marks},
-            "peak memory, MB": peak,
+            **figures,
             "harness --help, ms": _command(folder, "--help"),
             "harness lookup, ms": _command(folder, "lookup", "memory:long/block-001"),
         }
@@ -49,6 +51,8 @@ def _converse(config: Config, texts: Sequence[str]) -> tuple[list[float], float]
 
 def _command(folder: Path, *arguments: str) -> float:
     environment = os.environ | {f"XDG_{kind}_HOME": str(folder) for kind in ("CONFIG", "DATA", "STATE")}
+    # As in an installed package, modules are compiled once.
+    environment |= {"PYTHONDONTWRITEBYTECODE": "", "PYTHONPYCACHEPREFIX": str(folder / "compiled")}
     command, waits = [sys.executable, "-m", "harness", *arguments], []
     for _ in range(5):
         started = time.perf_counter()

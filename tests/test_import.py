@@ -159,3 +159,11 @@ def test_an_erased_turn_does_not_come_back_with_its_file(h, imported):
     h.forget("memory:s/block-001")
     imported(lines(MESSAGES + exchange("New.")))
     assert [turn.number for turn in h.turns("s")] == [2, 3, 4] and "你好" not in str(contents(h))
+
+
+def test_the_older_turns_of_a_long_import_get_their_summaries_from_the_worker(h):
+    h.record("s", exchange("Hello there, how are you? We decided on a 256-bit key.") + chatter(300, words=7))
+    assert all(turn.summary for turn in h.turns("s"))
+    h.flush()
+    assert "256-bit" in h.turns("s")[0].summary
+    assert {turn.summarised_by for turn in h.turns("s")} == {"extractive"}

@@ -16,6 +16,8 @@ from harness.text.terms import fingerprint, subject_terms
 from harness.tokens import Meter
 from harness.wording import Wording, fill
 
+SKETCH = "first words"
+
 _MOST_POINTS = 6
 _MOST_ENTITIES = 8
 _POINT_WORDS = 60
@@ -41,11 +43,14 @@ class Minutes:
         return replace(self, points=(*self.points, *new), entities=other.entities)
 
 
+def sketched(turn: Turn) -> Turn:
+    """With its first words for a summary, until it closes or the worker reaches it."""
+    words = " ".join((turn.said_by("user") or turn.said_by("assistant"))[:200].split()[:12])
+    return replace(turn, summary=f"Began: {words[: 90 if words.isascii() else 32]}…", summarised_by=SKETCH)
+
+
 def summarised(turn: Turn) -> Turn:
-    """With the extractive summary that every turn has from the moment it is stored."""
     question, answer = turn.said_by("user"), turn.said_by("assistant")
-    if turn.status == "open":  # it is summarised properly when it closes, or by the worker after a crash
-        return replace(turn, summary=extractive.shorten(f"Said: {question[:400]}"))
     summary = extractive.summarise(question, answer if question or answer else _tool_names(turn))
     return replace(turn, summary=summary, summarised_by="extractive")
 
@@ -54,7 +59,7 @@ def extracted(turn: Turn) -> Minutes:
     question, answer = turn.said_by("user"), turn.said_by("assistant")
     points = extractive.key_points(question, "" if _read_outside_text(turn) else answer)
     entities = extractive.entities(f"{question}\n{answer}")
-    turn = summarised(replace(turn, status="failed")) if turn.status == "open" else turn
+    turn = summarised(turn) if turn.summarised_by == SKETCH else turn
     return Minutes(turn.summary, turn.summarised_by, tuple(points), tuple(entities))
 
 

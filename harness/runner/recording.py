@@ -19,6 +19,7 @@ from harness.store.session import Session
 from harness.transcripts.messages import Entry, turns_of
 
 _AT_ONCE = 50  # turns a write; between writes, other sessions get their go
+_NEAR = 150  # turns from an import's end; those before have no line in a prompt, and can wait for the worker
 
 _Digested = tuple[list[Entry], tuple[str, ...]]  # a turn's messages, and what each is known by
 
@@ -34,15 +35,21 @@ def store(
     workspace.embed()
 
 
-def _write(workspace: Workspace, session: Session, turns: Sequence[Turn], prompt: Prompt | None) -> None:
-    if session.gone:
+def _write(
+    workspace: Workspace,
+    session: Session,
+    turns: Sequence[Turn],
+    prompt: Prompt | None,
+    *,
+    distant: bool = False,
+) -> None:
+    if session.gone or not turns:
         return
     workspace.pace.busy()
     worker = workspace.worker  # it must have read its backlog before an open turn joins that
     settings = workspace.config.memory
-    turns = [
-        minutes.summarised(masked(workspace, turn)) for turn in turns if turn.number not in session.erased
-    ]
+    turns = [masked(workspace, turn) for turn in turns if turn.number not in session.erased]
+    turns = [(minutes.sketched if distant or t.status == "open" else minutes.summarised)(t) for t in turns]
     with workspace.reporting():  # a file that cannot be read must not cost a turn
         workspace.pinning(session.notebook).read_back()
     edit = Edit(session.notebook, settings)
@@ -84,23 +91,23 @@ def record(
     """The IRI of each turn in `entries`, whether it was added now or was known."""
     session = workspace.graph.enter(name, user, create=bool(entries))
     work: Work = "model" if use_model else "extractive"
-    groups, now, numbers = list(digested(turns_of(entries), whole=whole)), moment(None), []
+    groups, now, numbers = list(digested(turns_of(entries), whole=whole)), moment(None), list[int]()
     with workspace.worker.queue.holding(session):
         for start in range(0, len(groups), _AT_ONCE):
             chunk = groups[start : start + _AT_ONCE]
             with workspace.lock:
-                numbers += _record(workspace, session, chunk, work, now)
-            workspace.graph.settle()
+                new = _new_turns(session, chunk, work, now, numbers)
+                _write(workspace, session, new, None, distant=len(groups) - start > _NEAR)
             if progress:
                 progress(sum(len(group) for group, _ in chunk))
     workspace.embed()  # only now, so that the import had the processor to itself
     return [iri.turn(name, number) for number in numbers]
 
 
-def _record(
-    workspace: Workspace, session: Session, groups: list[_Digested], work: Work, now: datetime
-) -> list[int]:
-    numbers: list[int] = []
+def _new_turns(
+    session: Session, groups: list[_Digested], work: Work, now: datetime, numbers: list[int]
+) -> list[Turn]:
+    """Those that the session lacks. The number of each group's turn, new or known, is added to `numbers`."""
     new: list[Turn] = []
     for group, digests in groups:
         known = (session.holder(digests[-1]) or session.erased_holder(digests[-1])) if digests else None
@@ -112,9 +119,7 @@ def _record(
             turn = replace(turn, pending=work, digests=digests)
             new.append(turn if new else _continued(session, turn) or turn)
         numbers.append(known or new[-1].number)
-    if new:
-        _write(workspace, session, new, None)
-    return numbers
+    return new
 
 
 def _continued(session: Session, turn: Turn) -> Turn | None:
