@@ -18,7 +18,7 @@ FRESH, WRITE, READ = 1, 1.25, 0.1  # the price of a token: uncached, written to 
 LEAST_CACHED = 512  # tokens; a shorter prefix is not cached
 
 _STRIDE = 100_000  # tiktoken's pattern overflows its stack on much longer runs of white space
-_REMEMBERED = 50_000
+_REMEMBERED = 20_000
 _counts: dict[tuple[int, int], int] = {}  # keyed by hash and length, so that it keeps no text alive
 
 

@@ -75,7 +75,8 @@ def _worthwhile(
     first, end = np.append(first, passages), np.append(end, passages + 1)
     size, chance = np.append(size, shelf["tokens"][passages]), np.append(whole, excerpt)
     value = chance / (size + _OVERHEAD)
-    order = np.argsort(-value, kind="stable")[: np.count_nonzero(value * need > PRICE)]
+    order = np.flatnonzero(value * need > PRICE)
+    order = order[np.argsort(-value[order], kind="stable")]
     share = shelf["tokens_so_far"][-1] * _OF_HISTORY * min(1, need / _FULL_NEED)
     order = order[(size[order] + 5).cumsum() - size[order] <= min(room * _SURPLUS, max(share, _ALWAYS))]
     return list(zip(first[order].tolist(), end[order].tolist(), chance[order].tolist(), strict=True))

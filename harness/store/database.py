@@ -18,7 +18,7 @@ from harness.errors import ClosedError, StoreError
 from harness.iri import SCHEME
 from harness.store.rdf import PREFIXES, Node, Properties, Value, term, to_term
 
-_FLUSH_AFTER = 8_000_000  # characters written; what is not flushed is replayed, slowly, at the next start
+_FLUSH_AFTER = 4_000_000  # characters written; what is not flushed is replayed, slowly, at the next start
 
 
 class Change:

@@ -20,7 +20,7 @@ def hashed(terms: Iterable[str]) -> Hashes:
     return np.fromiter(map(_hash, terms), np.uint32)
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 15)
 def _hash(term: str) -> int:
     """The lowest bit says whether the term can link two passages."""
     return crc32(term.encode()) & ~1 | can_link(term)

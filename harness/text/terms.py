@@ -101,7 +101,7 @@ def _stems(words: list[str]) -> list[str]:
     return list(map(_stem, words))
 
 
-@lru_cache(maxsize=1 << 16)
+@lru_cache(maxsize=1 << 15)
 def _stem(word: str) -> str:
     return str(_local.stemmer.stemWord(word))
 
