@@ -51,22 +51,13 @@ class Assembly:
 
     def prompt(self, reserve: int = 0) -> Prompt:
         """`reserve` tokens are left free for the open turn's tool rounds; recall pays for them first."""
-        room = self._space - reserve
-        least = min(self._cost(self.text), _LEAST_MESSAGE)
-        fresh = self._fresh
-        forms = [*self._kept(fresh), fresh, self._bare]
-        notes = next((form for form in forms if form.cost(self.meter) + least <= room), None)
-        if notes is None:
-            raise self._too_small(least + reserve)
-        text = self._message(room - notes.cost(self.meter))
-        room -= self._cost(text)
-        history = self._history(room - notes.cost(self.meter), yielding=reserve > 0)
-        if history.rolled_up and fresh.cost(self.meter) <= notes.cost(self.meter):
-            notes = fresh
-        in_view = self._in_view(history)
-        notes = replace(notes, riding=tuple(shown for shown in notes.riding if shown[0] not in in_view))
-        room -= notes.cost(self.meter) + self._historian.summary_cost(history.frame)
-        quotes = self._recall(notes, history, room - replay.cost(history.turns, self.meter))
+        offered = self._notes(reserve)
+        text = self._message(self._space - reserve - offered.cost(self.meter))
+        room = self._space - reserve - self._cost(text)  # for the notes, the history and recall
+        history = self._history(room - offered.cost(self.meter), yielding=reserve > 0)
+        notes = self._settled(offered, history)
+        taken = self._historian.summary_cost(history.frame) + replay.cost(history.turns, self.meter)
+        quotes = self._recall(notes, history, room - notes.cost(self.meter) - taken)
         return self._build(notes, history, quotes, text)
 
     @property
@@ -101,6 +92,21 @@ class Assembly:
 
     def _cost(self, text: str) -> int:
         return self.meter.block(text) if text else 0
+
+    def _notes(self, reserve: int) -> Board:
+        """As they were frozen, or else afresh, or else only the pinned: the first that leaves room to ask."""
+        needed = min(self._cost(self.text), _LEAST_MESSAGE) + reserve
+        for notes in (*self._kept(self._fresh), self._fresh, self._bare):
+            if notes.cost(self.meter) + needed <= self._space:
+                return notes
+        raise self._too_small(needed)
+
+    def _settled(self, notes: Board, history: History) -> Board:
+        """A roll-up rewrites the start anyway, so they are frozen anew. None rides beside its own turn."""
+        if history.rolled_up and self._fresh.cost(self.meter) <= notes.cost(self.meter):
+            return self._fresh
+        in_view = self._in_view(history)
+        return replace(notes, riding=tuple(shown for shown in notes.riding if shown[0] not in in_view))
 
     def _kept(self, fresh: Board) -> Iterator[Board]:
         """The notes with the start of the prompt left as it is, unless that has become too wasteful."""

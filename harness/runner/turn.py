@@ -76,20 +76,16 @@ class Exchange:
             self._turn = self._opened()
             recording.store(workspace, session, [self._turn], rounds.prompt)
         memory, settings = self._memory(rounds.assembly, self._turn.number), workspace.config.context
-        most, lookups = settings.max_tool_rounds if question.functions else settings.max_lookup_rounds, 0
+        most = settings.max_tool_rounds if question.functions else settings.max_lookup_rounds
+        lookups = 0  # rounds in a row; after too many they are refused, and after as many more the turn ends
         for done in range(most + 1):
             reply = await self._call(rounds, last=done == most)
-            calls = [block for block in reply.blocks if block["type"] == "tool_use"]
-            sound = reply.stop_reason in ("tool_use", "end_turn")
-            if (
-                not (calls and sound and rounds.assembly.tools)
-                or done == most
-                or lookups > 2 * settings.max_lookup_rounds
-            ):
+            calls = _calls(reply) if rounds.assembly.tools else []
+            if not calls or done == most or lookups > 2 * settings.max_lookup_rounds:
                 return
             look_up = memory.answer if lookups < settings.max_lookup_rounds else memory.refuse
             results = [await self._answer(call, look_up) for call in calls]
-            lookups = 0 if self._calls else lookups + 1  # rounds in a row
+            lookups = 0 if self._calls else lookups + 1
             if self._calls:
                 await asyncio.to_thread(self.save, "open")
             with workspace.lock:
@@ -188,3 +184,9 @@ class Exchange:
         text, self._apart = "\n\n" + text if self._apart else text, False
         self._spoken.append(text)
         self._emit(Text(text))
+
+
+def _calls(reply: Reply) -> list[Block]:
+    """The calls of a reply that was cut off, or malformed, are not run."""
+    sound = reply.stop_reason in ("tool_use", "end_turn")
+    return [block for block in reply.blocks if sound and block["type"] == "tool_use"]
