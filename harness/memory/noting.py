@@ -11,7 +11,7 @@ from harness.memory import extractive
 from harness.memory.extractive import Point
 from harness.memory.superseding import successors
 from harness.records import USER, Claim, Kind, Note, Turn
-from harness.store.notebook import Notebook
+from harness.store.notebook import Notebook, slot
 from harness.text.terms import fingerprint, subject_terms
 from harness.tokens import count
 
@@ -104,13 +104,13 @@ class Edit:
 
     def reconcile(self, claim: Claim, without: Collection[str] = ()) -> None:
         """Settle which of the claims on the same subject and relation hold."""
-        slot = fingerprint(claim.subject), claim.relation
-        notes = {note.iri: note for note in self._notebook.about(claim.subject)} | self._changed
+        catalogue, place = self._notebook.catalogue, slot(claim)
+        stored = {key: catalogue.notes[key] for key in sorted(catalogue.by_slot[place])}
+        changed = {
+            key: note for key, note in self._changed.items() if note.claim and slot(note.claim) == place
+        }
         rivals = {
-            key: note
-            for key, note in notes.items()
-            if note.claim and note.claim.relation == slot[1] and fingerprint(note.claim.subject) == slot[0]
-            if key not in without and not note.withdrawn
+            key: note for key, note in (stored | changed).items() if key not in without and not note.withdrawn
         }
         for note, successor in successors(rivals.values()):
             if successor and successor.iri != note.superseded_by:

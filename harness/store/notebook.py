@@ -7,11 +7,16 @@ from functools import cached_property
 from pyoxigraph import NamedNode
 
 from harness import iri
-from harness.records import Note
+from harness.records import Claim, Note
 from harness.scope import Scope
 from harness.store import rdf
 from harness.store.database import Change, Database
-from harness.text.terms import subject_terms
+from harness.text.terms import fingerprint, subject_terms
+
+
+def slot(claim: Claim) -> tuple[str, str]:
+    """Claims with the same one are about the same thing."""
+    return fingerprint(claim.subject), claim.relation
 
 
 class Notebook:
@@ -50,9 +55,6 @@ class Notebook:
         if note not in self._notes and note.startswith(f"{self.iri}/note-") and (node := self._db.node(note)):
             self._notes[note] = rdf.to_note(node)
         return self._notes.get(note)
-
-    def about(self, subject: str) -> list[Note]:
-        return self._where("subject", rdf.entity_node(self.name, subject))
 
     def write(self, notes: Sequence[Note]) -> None:
         change = Change()
@@ -93,13 +95,14 @@ class Notebook:
 
 
 class Catalogue:
-    """All of a notebook's notes, by their terms, kinds and sources."""
+    """All of a notebook's notes, by their terms, kinds, claims and sources."""
 
     def __init__(self, notes: Iterable[Note]) -> None:
         self.notes: dict[str, Note] = {}
         self.terms: dict[str, frozenset[str]] = {}
         self.by_term: defaultdict[str, set[str]] = defaultdict(set)
         self.by_kind: defaultdict[str, set[str]] = defaultdict(set)
+        self.by_slot: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self.by_source: defaultdict[str, set[str]] = defaultdict(set)
         for note in notes:
             self.put(note)
@@ -112,6 +115,8 @@ class Catalogue:
             self.terms[note.iri] = frozenset(subject_terms(" ".join((note.text, *note.tags))))
             for term in self.terms[note.iri]:
                 self.by_term[term].add(note.iri)
+        if note.claim:
+            self.by_slot[slot(note.claim)].add(note.iri)
         if old:
             self.by_kind[old.kind].discard(note.iri)
         self.by_kind[note.kind].add(note.iri)
