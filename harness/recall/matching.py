@@ -120,7 +120,8 @@ def _need(known: float, asking: float, characters: int) -> float:
 
     `known` is the most of its subject that one passage holds; `asking`, the share that is in questions.
     """
-    return float((0.1 + 0.9 * known) ** 2 * (0.2 + 0.8 * asking) * min(1, 100 / characters))
+    brevity = min(1, 100 / characters) * min(1, 130 / characters)
+    return float((0.1 + 0.9 * known) ** 2 * (0.12 + 0.88 * asking**2) * brevity)
 
 
 def _meaning(shelf: Shelf, vector: NDArray[np.float32], keyword: Floats) -> Floats:
