@@ -7,10 +7,12 @@ from contextlib import contextmanager
 
 import httpx
 
-from harness.server import app
+from harness.proxy.service import Proxy
+from harness.server import app, running
 from tests.support import KEY, eventually
 
 MODEL, CHAT_MODEL = "claude-sonnet-5-5", "gpt-4.1"
+OWNERS_TOKEN = "the-owners-own-token"
 MARKER = {"cache_control": {"type": "ephemeral"}}
 
 _http = httpx.Client(trust_env=False, verify=False, timeout=120)
@@ -19,16 +21,16 @@ _http = httpx.Client(trust_env=False, verify=False, timeout=120)
 @contextmanager
 def serving(harness, host="127.0.0.1", routes=()):
     """The proxy's address. It is on loopback whatever `host` its guards are set for."""
-    server = app.server(app.build(harness._workspace, host, routes))
-    with app.listen("127.0.0.1", 0) as listener:
-        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
-        thread.start()
-        try:
-            assert eventually(lambda: server.started)
-            yield app.address(*listener.getsockname())
-        finally:
-            server.should_exit = True
-            thread.join()
+    proxy = Proxy(harness._workspace)
+    server = running.Server(app.build(proxy, host, OWNERS_TOKEN, routes), proxy.traffic, grace=5)
+    listener = running.listen("127.0.0.1", 0)  # which the server closes
+    threading.Thread(target=server.run, args=([listener],), daemon=True).start()
+    try:
+        assert eventually(lambda: server.started)
+        yield running.address(*listener.getsockname())
+    finally:
+        server.should_exit = True
+        assert eventually(lambda: not proxy.traffic.clients)  # the rest of a stop is uvicorn's polling
 
 
 class Agent:

@@ -18,7 +18,7 @@ settings.load_profile("seeded")
 def isolated(monkeypatch, tmp_path):
     """No test sees the developer's keys, config or data."""
     for name in list(os.environ):
-        if name.startswith(("ANTHROPIC_", "OPENAI_")):
+        if name.startswith(("ANTHROPIC_", "OPENAI_", "HARNESS_OWNER_TOKEN", "HARNESS_PROXY_TOKEN")):
             monkeypatch.delenv(name)
     for name in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"):
         monkeypatch.setenv(name, str(tmp_path / "home" / name.lower()))

@@ -14,7 +14,7 @@ import pytest
 
 from harness import ConfigError
 from harness.proxy.splice import ChatSplice
-from harness.server import app
+from harness.server import running
 from tests.agents import CHAT_MODEL, MODEL, Agent, events, serving
 from tests.standin import Fault, Reply, count, request_text, text, thinking, tool_use
 from tests.support import KEY, chatter, eventually, exchange, prose
@@ -169,8 +169,8 @@ def test_pictures_too_large_to_store_still_go_upstream(proxy, server, monkeypatc
 
 
 def test_an_upstream_that_is_down_is_a_502(proxy, server):
-    with app.listen("127.0.0.1", 0) as closed:
-        nowhere = app.address(*closed.getsockname())
+    with running.listen("127.0.0.1", 0) as closed:
+        nowhere = running.address(*closed.getsockname())
     agent = Agent(proxy(provider={"base_url": nowhere}))
     agent.messages += exchange("Hi.")[:1]
     assert agent.post().status_code == 502 and nowhere in agent.response.text

@@ -114,6 +114,19 @@ def parser() -> ArgumentParser:
         "--host", default="127.0.0.1", help="any but loopback needs a token (default: %(default)s)"
     )
     serve.add_argument("--port", type=int, default=8765, help="0 takes a free one (default: %(default)s)")
+    serve.add_argument(
+        "--grace",
+        type=_seconds,
+        default=120,
+        metavar="SECONDS",
+        help="how long replies under way may take at a stop (default: %(default)s)",
+    )
+    serve.add_argument(
+        "--log-level",
+        choices=("info", "warning", "error"),
+        default="warning",
+        help="info adds a line for each request (default: %(default)s)",
+    )
 
     init = command("init", "setup:init", "write a config.toml", user=False, json=False)
     init.add_argument("--base-url", metavar="URL", help="such as http://localhost:8080")
@@ -122,6 +135,12 @@ def parser() -> ArgumentParser:
 
     command("doctor", "setup:doctor", "check the config, key, endpoint, model and store", user=False)
     return top
+
+
+def _seconds(text: str) -> float:
+    if not text.replace(".", "", 1).isdecimal():
+        raise ArgumentTypeError(f"{text!r} is not a number of seconds")
+    return float(text)
 
 
 def _positive(text: str) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import closing
 
 from harness.api import Harness
-from harness.cli import common
+from harness.cli import common, signals
 from harness.cli.markdown import streamed
 from harness.errors import HarnessError
 from harness.events import Done, Lookup, Text
@@ -18,7 +18,7 @@ _EXITS = ("/exit", "/quit")
 def chat(arguments: Namespace) -> int:
     session, user = common.session(arguments), common.user(arguments)
     failed = False
-    with common.open_harness(arguments, resume=True) as harness:
+    with signals.stoppable(), common.open_harness(arguments, resume=True) as harness:
         earlier = harness.turns(session, user=user, last=_HISTORY)
         if sys.stdin.isatty():
             common.console().print(

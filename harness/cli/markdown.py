@@ -1,8 +1,9 @@
 """Showing Markdown while it arrives."""
 
 import re
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from markdown_it import MarkdownIt
 from rich.console import Console, RenderableType
@@ -36,11 +37,32 @@ def streamed(screen: Console) -> Iterator[Callable[[str], None]]:
     def draw() -> RenderableType:
         return _rendered(unfinished) if unfinished else Spinner("dots", style="dim")
 
-    try:
-        with Live(console=screen, get_renderable=draw, refresh_per_second=12, transient=True):
+    live = Live(console=screen, get_renderable=draw, refresh_per_second=12, transient=True)
+    with _no_echo():
+        try:
+            live.start()
             yield write
+        finally:
+            last, unfinished = unfinished, ""  # or stopping would draw it whole, past what can be rubbed out
+            live.stop()
+            screen.print(_rendered(last))
+
+
+@contextmanager
+def _no_echo() -> Iterator[None]:
+    """An echoed key, the ^C of Ctrl-C say, moves the cursor, and a line that should be redrawn stays."""
+    if sys.platform == "win32" or not sys.stdin.isatty():
+        yield
+        return
+    import termios
+
+    usual = termios.tcgetattr(sys.stdin)
+    termios.tcsetattr(sys.stdin, termios.TCSANOW, [*usual[:3], usual[3] & ~termios.ECHO, *usual[4:]])
+    try:
+        yield
     finally:
-        screen.print(_rendered(unfinished))
+        with suppress(termios.error):  # the terminal has closed
+            termios.tcsetattr(sys.stdin, termios.TCSANOW, usual)
 
 
 def _rendered(text: str) -> Markdown:

@@ -2,27 +2,29 @@
 
 import gc
 import signal
-import sys
 from argparse import Namespace
 
-from harness.cli import common
+from harness.cli import common, logs, signals
 from harness.config import load
 
 
 def serve(arguments: Namespace) -> None:
-    common.require("server", "starlette", "uvicorn")
+    common.require("server", "prometheus_client", "starlette", "uvicorn")
     from harness.proxy.protocols import CHAT, MESSAGES
-    from harness.proxy.relay import frugal
+    from harness.proxy.service import Proxy, frugal
     from harness.proxy.upstream import root
-    from harness.server import app, inspector, owner
+    from harness.server import app, inspector, owner, running
 
-    signal.signal(signal.SIGTERM, lambda *_: sys.exit())  # uvicorn passes it on, and the store must close
+    logs.start(arguments.log_level)
     config, token = frugal(load(arguments.config)), owner.token()
-    with common.open_harness(arguments, resume=True, settings=config) as harness:
-        routes = inspector.routes(harness._workspace, token)
-        server = app.server(app.build(harness._workspace, arguments.host, routes))
-        with app.listen(arguments.host, arguments.port) as listener:
-            here = app.address(arguments.host, listener.getsockname()[1])
+    with signals.stoppable(), common.open_harness(arguments, resume=True, settings=config) as harness:
+        proxy, routes = Proxy(harness._workspace), inspector.routes(harness._workspace, token)
+        built = app.build(proxy, arguments.host, token, routes)
+        server = running.Server(built, proxy.traffic, arguments.grace)
+        with running.listen(arguments.host, arguments.port) as listener:
+            signal.signal(signal.SIGINT, server.handle_exit)  # also before it runs, and as the store closes
+            signals.on_stop(server.handle_exit)
+            here = running.address(arguments.host, listener.getsockname()[1])
             print(f"Listening on {here}, with {config.proxy.max_message_tokens:,} tokens for messages.")
             print(f"  ANTHROPIC_BASE_URL={here}     goes to {root(config, MESSAGES)}")
             print(f"  OPENAI_BASE_URL={here}/v1     goes to {root(config, CHAT)}")

@@ -19,6 +19,7 @@ from harness.proxy.filing import Filing
 from harness.proxy.folding import Folding
 from harness.proxy.parsing import Parser
 from harness.proxy.protocols import Item, Protocol
+from harness.proxy.trace import Trace
 from harness.proxy.transcript import Reader, asks
 from harness.proxy.windows import Window, Windows, cost
 from harness.recall.query import Query
@@ -50,9 +51,11 @@ class Shared:
 
 
 class Conversation:
-    def __init__(self, shared: Shared, protocol: Protocol, headers: Mapping[str, str], raw: bytes) -> None:
+    def __init__(
+        self, shared: Shared, protocol: Protocol, headers: Mapping[str, str], raw: bytes, trace: Trace
+    ) -> None:
         self._workspace, self._windows, self._toolless = shared.workspace, shared.windows, shared.toolless
-        self._protocol, self._raw = protocol, raw
+        self._protocol, self._raw, self._trace = protocol, raw, trace
         self.body = body = bodies.parsed(shared.parser, Caller.of(headers, shared.salt, has_tools=True), raw)
         self._model = str(body.get("model", ""))  # a local server may need none
         self._budget = self._workspace.config.proxy.max_message_tokens
@@ -67,6 +70,7 @@ class Conversation:
             raise bodies.unreadable(self.body, self._budget, self._meter) from None
         bodies.check_managed(body, self._transcript)
         self._filing = Filing(self._workspace, caller, self._transcript)
+        self._filed = False
         self._now = moment(None)
         self._window: Window | None = None  # None while the request is the client's own
         self._rounds: list[Item] = []  # of our tools, which the client does not see
@@ -82,6 +86,7 @@ class Conversation:
                 window, known = self._windows.find(session, self._transcript.digests)
         except InputError:
             raise bodies.unreadable(self.body, self._budget, self._meter) from None
+        self._filed = True
         if window is None and not known and not _exceeds(items, self._budget, self._meter):
             return
         new = items[known if window else 0 :]
@@ -106,6 +111,15 @@ class Conversation:
     def rewritten(self) -> bool:
         return self._window is not None
 
+    @property
+    def turn(self) -> str:
+        """A streamed reply that opens a turn has no number until it ends. Then this is the turn before."""
+        return iri.mint(self._filing.session.name, iri.block(self._filing.tip)) if self._filed else ""
+
+    @property
+    def saved(self) -> int:
+        return max(0, self._window.stands_for - self._size(self._window)) if self._window else 0
+
     def request(self) -> bytes:
         if self._window is None:
             return self._raw
@@ -117,12 +131,10 @@ class Conversation:
         return json.dumps(request).encode()
 
     def headers(self) -> dict[str, str]:
-        session, window = self._filing.session, self._window
         headers = {
-            # A streamed reply that opens a turn has no number yet. Then this is the turn before.
-            "x-harness-turn": iri.mint(session.name, iri.block(self._filing.tip)),
-            "x-harness-owner": session.owner,
-            "x-harness-tokens-saved": str(max(0, window.stands_for - self._size(window)) if window else 0),
+            "x-harness-turn": self.turn,
+            "x-harness-owner": self._filing.session.owner,
+            "x-harness-tokens-saved": str(self.saved),
             "x-harness-notice": "; ".join(dict.fromkeys(self._remedies)),
         }
         return {name: value for name, value in headers.items() if value}
@@ -190,8 +202,9 @@ class Conversation:
                 self._keep(window.adding((), self._meter.blocks(said.blocks)))
 
     def fail(self) -> None:
-        with self._workspace.reporting():
-            self._filing.failed()
+        if self._filed:
+            with self._workspace.reporting():
+                self._filing.failed()
 
     @property
     def _spent(self) -> bool:
@@ -227,6 +240,7 @@ class Conversation:
         assert self._window
         filing, page = self._filing, tools.page_size(self._workspace.config, self._meter, self._window.budget)
         memory = tools.Tools(self._workspace, filing.session, filing.tip, self._now, page, [], filing.held)
+        self._trace.lookups += 1
         return memory.refuse(call) if self._spent else memory.answer(call)
 
     def _overhead(self) -> int:
@@ -249,6 +263,7 @@ class Conversation:
                 self._keep(self._window)
 
     def _cut(self, budget: int) -> None:
+        self._trace.cuts += 1
         whole = self._window.stands_for if self._window else cost(self._transcript.items, self._meter)
         courier = (
             tools.SEARCH if self._protocol.takes_our_calls and len(self.tools) == len(tools.NAMES) else ""

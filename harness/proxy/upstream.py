@@ -1,7 +1,7 @@
 """The servers behind the proxy, and the headers that go to and from them."""
 
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -12,6 +12,7 @@ from harness.config.schema import PROVIDERS
 from harness.config.trust import is_default, is_loopback
 from harness.errors import InputError, ProviderError
 from harness.proxy.protocols import CHAT, MESSAGES, Protocol
+from harness.proxy.trace import Trace
 
 Headers = Sequence[tuple[bytes, bytes]]
 
@@ -48,6 +49,10 @@ def root(config: Config, protocol: Protocol) -> str:
     return protocol.wire.url(base).removesuffix(protocol.path)
 
 
+def streams(response: httpx.Response) -> bool:
+    return "event-stream" in response.headers.get("content-type", "")
+
+
 def passed(headers: Iterable[tuple[bytes, bytes]], *others: bytes) -> list[tuple[bytes, bytes]]:
     dropped, named = {*_OF_ONE_HOP, *others}, ((name.lower(), value) for name, value in headers)
     return [(name, value) for name, value in named if name not in dropped and not name.startswith(_OWN)]
@@ -55,7 +60,7 @@ def passed(headers: Iterable[tuple[bytes, bytes]], *others: bytes) -> list[tuple
 
 class Upstream:
     def __init__(self, config: Config, protocol: Protocol) -> None:
-        self.root = root(config, protocol)
+        self.protocol, self.root = protocol, root(config, protocol)
         local = is_loopback(self.root)
         self._http = httpx.AsyncClient(
             timeout=httpx.Timeout(None, connect=_CONNECTING),
@@ -65,27 +70,29 @@ class Upstream:
         )
 
     @asynccontextmanager
-    async def send(self, request: Request, body: bytes) -> AsyncIterator[httpx.Response]:
+    async def send(self, request: Request, body: bytes, trace: Trace) -> AsyncIterator[httpx.Response]:
         """With the client's headers and none of ours: no key, and no cookie of another client's."""
         url = self.root + request.path + (request.query and f"?{request.query}")
         headers = [*passed(request.raw_headers), (b"accept-encoding", b"identity")]
         try:
             outgoing = httpx.Request(request.method, url, headers=headers, content=body)
-            response = await self._http.send(outgoing, stream=True)
-            try:
-                yield response
-            finally:
-                await response.aclose()
+            with trace.calling_upstream():
+                async with aclosing(await self._http.send(outgoing, stream=True)) as response:
+                    if response.is_error:
+                        trace.upstream_errors.append("4xx" if response.is_client_error else "5xx")
+                    yield response
         except httpx.InvalidURL:
             raise InputError("The request's path is not a valid URL.") from None
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError):
+            trace.upstream_errors.append("connect")
             raise ProviderError(
                 f"Cannot connect to {self.root}. Start it, or check the config.", 502
             ) from None
         except httpx.HTTPError:
-            raise self.hung_up() from None
+            raise self.hung_up(trace) from None
 
-    def hung_up(self) -> ProviderError:
+    def hung_up(self, trace: Trace) -> ProviderError:
+        trace.upstream_errors.append("hung_up")
         return ProviderError(f"{self.root} hung up before the reply was complete.", 502)
 
     async def close(self) -> None:

@@ -1,1 +1,1 @@
-"""The HTTP door: the app, its guards, and the routes that hand requests to the proxy."""
+"""The HTTP door: the app, its guards, its routes, and running it."""

@@ -1,6 +1,7 @@
 """Keeping web pages and strangers away from a server that holds someone's memory."""
 
 import secrets
+from collections.abc import Container
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
@@ -19,9 +20,11 @@ class SameSite:
 
     app: ASGIApp
     local: bool
+    exempt: Container[str]  # paths that give nothing away, and are asked for under any name or none
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        complaint = self._complaint(Headers(scope=scope)) if scope["type"] == "http" else None
+        guarded = scope["type"] == "http" and scope["path"] not in self.exempt
+        complaint = self._complaint(Headers(scope=scope)) if guarded else None
         await (refusal(scope, 403, complaint) if complaint else self.app)(scope, receive, send)
 
     def _complaint(self, headers: Headers) -> str | None:

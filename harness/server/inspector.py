@@ -6,7 +6,6 @@ from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote
 
 from pydantic import ConfigDict, ValidationError, validate_call
 from starlette.requests import Request
@@ -51,7 +50,8 @@ def routes(workspace: Workspace, token: str) -> list[Route]:
 
 
 def link(address: str, token: str) -> str:
-    return f"{address}{PAGE}#token={quote(token, safe='')}"
+    """To be printed, perhaps into a log. So a token that the owner already has is only named."""
+    return f"{address}{PAGE}#token={f'${owner.VARIABLE}' if owner.chosen() else token}"
 
 
 def _file(path: str, file: Path) -> Route:

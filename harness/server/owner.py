@@ -37,12 +37,16 @@ Handler = Callable[[Request], Awaitable[Response]]
 
 def token() -> str:
     """The one in the environment, or else a new one."""
-    given = os.environ.get(VARIABLE, "").strip()
-    if given and not (len(given) >= _SHORTEST and given.isascii() and given.isprintable()):
+    own = chosen()
+    if own and not (len(own) >= _SHORTEST and own.isascii() and own.isprintable()):
         raise ConfigError(
             f"{VARIABLE} needs {_SHORTEST} or more ASCII characters. Unset it to get a new one."
         )
-    return given or secrets.token_urlsafe(24)
+    return own or secrets.token_urlsafe(24)
+
+
+def chosen() -> str:
+    return os.environ.get(VARIABLE, "").strip()
 
 
 def only(token: str, handle: Handler) -> Handler:
@@ -50,7 +54,7 @@ def only(token: str, handle: Handler) -> Handler:
 
     async def guarded(request: Request) -> Response:
         try:
-            if not (given := _given(request)) or not matches(given, token):
+            if not (sent := given(request)) or not matches(sent, token):
                 advice = (
                     "Send the owner's token, from the link that `harness serve` printed, as a bearer token."
                 )
@@ -80,7 +84,7 @@ async def body(request: Request) -> str:
         raise InputError("The request's body is not UTF-8.") from None
 
 
-def _given(request: Request) -> str:
+def given(request: Request) -> str:
     """A bearer token or, for SPARQL clients that know nothing else, the password of any user."""
     scheme, _, value = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "basic":

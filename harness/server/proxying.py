@@ -8,7 +8,9 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.types import Receive, Scope, Send
 
 from harness.proxy import upstream
-from harness.proxy.relay import Client, Proxy
+from harness.proxy.client import Client
+from harness.proxy.service import Proxy
+from harness.proxy.trace import Trace
 from harness.server.guards import matches, refusal
 
 MAX_BYTES = 128 << 20  # the Messages API's own limit
@@ -25,14 +27,17 @@ class Proxying:
         request, path = Request(scope, receive), scope["raw_path"].decode("latin-1")
         with suppress(ClientDisconnect, ConnectionAbortedError):
             if self.token and not matches(request.headers.get("x-harness-token", ""), self.token):
-                await refusal(scope, 401, "Send the proxy's token in x-harness-token.")(scope, receive, send)
+                refused = 401, "Send the proxy's token in x-harness-token."
             elif ".." in scope["path"].split("/") or not path.startswith("/v1/"):
-                await refusal(scope, 404, "The path must stay under /v1.")(scope, receive, send)
+                refused = 404, "The path must stay under /v1."
             elif (body := await _body(request)) is None:
-                await refusal(scope, 413, f"A request is at most {MAX_BYTES >> 20} MB.")(scope, receive, send)
+                refused = 413, f"A request is at most {MAX_BYTES >> 20} MB."
             else:
                 parts = path.removeprefix("/v1"), scope["query_string"].decode("latin-1"), scope["headers"]
                 await self._serve(upstream.Request(request.method, *parts, body), receive, send)
+                return
+            self.proxy.account(Trace(upstream.protocol_of(path, request.headers).name, refused[0]))
+            await refusal(scope, *refused)(scope, receive, send)
 
     async def _serve(self, request: upstream.Request, receive: Receive, send: Send) -> None:
         async def start(status: int, headers: upstream.Headers) -> None:
