@@ -26,12 +26,20 @@ def read_text(path: Path) -> str:
         raise ConfigError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
 
 
+def make_private(folder: Path) -> None:
+    """A folder of our own, which only its user can enter, and so read what is in it."""
+    folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder.mkdir(mode=0o700, exist_ok=True)
+    folder.chmod(0o700)
+
+
 @contextmanager
 def storing(path: Path) -> Iterator[None]:
     """Around a write to `path`, whose folders are made, private to their user."""
     try:
-        for folder in reversed(path.parents[:3]):
-            folder.mkdir(mode=0o700, exist_ok=True)
+        for folder in reversed(path.parents):
+            if not folder.exists():
+                folder.mkdir(mode=0o700, exist_ok=True)
         yield
     except OSError as error:
         raise StoreError(f"Cannot write {path}: {error.strerror}.") from None
@@ -41,6 +49,7 @@ def replace_file(path: Path, data: bytes) -> None:
     """A crash leaves the old content or the new."""
     with storing(path):
         draft = path.resolve().with_suffix(".new")
+        draft.touch(mode=0o600)
         draft.write_bytes(data)
         draft.replace(path.resolve())
 

@@ -83,6 +83,11 @@ def node(kind: str, identity: str) -> str:
     return f"{kind}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
 
 
+def key(name: str) -> str:
+    """Stands for a session's or notebook's name where that must not show, or must outlast its erasure."""
+    return hashlib.sha256(name.encode()).hexdigest()[:24]
+
+
 def shorten(iri: str, session: str) -> str:
     """The form that prompts use within `session`."""
     return iri.removeprefix(mint(session) + "/")

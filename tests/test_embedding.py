@@ -10,7 +10,7 @@ import pytest
 
 from harness.config import Config
 from harness.recall import embedders
-from harness.store.vectors import Vectors, packed
+from harness.store.index.vectors import Vectors, packed
 from tests.support import chatter, current, eventually, exchange
 
 DEFAULT = {"embedding": Config().models.embedding}

@@ -141,11 +141,11 @@ def test_what_a_model_wrote_of_a_turn_in_its_neighbours_minutes_goes_too(opened,
 @pytest.mark.parametrize(
     "step",
     [
-        "harness.store.index.Index.erase",
-        "harness.store.erasure.Eraser.remove_prompts",
-        "harness.store.erasure.Eraser.remove_turn",
-        "harness.store.index.Index.scrub",
-        "harness.store.database.Database._reopen",
+        "harness.store.erasure.remove_prompts",
+        "harness.store.erasure.remove_turn",
+        "harness.store.index.file.ShelfFile.blank",
+        "harness.store.index.file.ShelfFile.scrub",
+        "harness.store.databases.embedded.Embedded._reopen",
     ],
 )
 def test_an_erasure_that_is_killed_half_way_is_finished_at_the_next_start(opened, holders, tmp_path, step):

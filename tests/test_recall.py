@@ -83,7 +83,7 @@ def test_a_lost_index_is_rebuilt_from_the_graph(opened, tmp_path, damage):
     with opened() as h:
         h.record("s", exchange("The gate code is 4471.") + chatter(30))
         before = h.search("gate", session="s")
-    (index,) = (tmp_path / "store" / "sessions").iterdir()
+    (index,) = (tmp_path / "store" / "sessions").rglob("*.sqlite3")
     damage(index)
     h = opened()
     h.record("s", chatter(1))

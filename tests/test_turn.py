@@ -187,9 +187,8 @@ def test_awkward_text_comes_back_exactly(h, server):
     assert h.turns("s")[1].said_by("user") == "Half a pair: \ufffd"
 
 
-def test_one_store_has_one_harness_at_a_time(opened):
-    with opened() as h, pytest.raises(StoreError, match="open in another harness"):
-        opened()
+def test_a_harness_that_is_closed_says_so(opened):
+    (h := opened()).close()
     with pytest.raises(StoreError, match="closed"):
         h.ask("s", "Hello")
     assert opened().sessions() == []

@@ -13,7 +13,7 @@ import platformdirs
 from harness.config import trust
 from harness.config.parsing import parse
 from harness.config.presets import PRESETS
-from harness.config.schema import Config, Section
+from harness.config.schema import Config, Memory, Section
 from harness.errors import ConfigError
 from harness.files import read_toml
 
@@ -81,7 +81,9 @@ def _checked(config: Config) -> Config:
         _check_url("models.embedding", config.models.embedding)
     for name in config.key_variables:
         if name and not name.isidentifier():  # not echoed: it is probably the key itself
-            raise ConfigError("api_key_env must be the name of an environment variable, not the key.")
+            raise ConfigError(
+                "A setting such as api_key_env must be the name of an environment variable, not the key."
+            )
     names = config.context.summary_field, config.context.iri_field, "points", "entities", ""
     if len(set(names)) < len(names):
         raise ConfigError("context.summary_field and context.iri_field must be two names of their own.")
@@ -92,18 +94,31 @@ def _checked(config: Config) -> Config:
             raise ConfigError(
                 f"memory.privacy.patterns has {pattern!r}, which is no pattern: {error}."
             ) from None
-    if config.memory.l0_graph_endpoint:
-        raise ConfigError('Only the embedded graph is supported so far. Set memory.l0_graph_endpoint = "".')
+    _check_stores(config.memory)
     return config
 
 
-def _check_url(key: str, url: str) -> None:
+def _check_stores(memory: Memory) -> None:
+    for key in ("l0_graph_endpoint", "graph_update_endpoint"):
+        if url := getattr(memory, key):
+            _check_url(f"memory.{key}", url, secret="graph_credentials_env")
+    if memory.redis_url:
+        _check_url("memory.redis_url", memory.redis_url, "redis://localhost:6379", "redis_password_env")
+    for key in ("graph_update_endpoint", "redis_url"):
+        if getattr(memory, key) and not memory.l0_graph_endpoint:
+            raise ConfigError(f"memory.{key} is for a graph server. Set memory.l0_graph_endpoint too.")
+
+
+def _check_url(key: str, url: str, like: str = "http://localhost:8080", secret: str = "api_key_env") -> None:
+    scheme = like.partition(":")[0]
     try:
         parts = urlsplit(url)
-        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        usable = parts.scheme in (scheme, f"{scheme}s") and parts.hostname and parts.port != 0
     except ValueError:
         usable = False
     if not usable or not url.isprintable() or " " in url:
-        raise ConfigError(f"{key} is {url!r}, but must be a URL such as http://localhost:8080.")
-    if parts.username is not None or parts.query or parts.fragment or "\\" in url:
-        raise ConfigError(f"{key} takes a host and a path, with no credentials or query. Use api_key_env.")
+        shown = "not usable" if "@" in url else repr(url)  # it may hold a password
+        raise ConfigError(f"{key} is {shown}, but must be a URL such as {like}.")
+    named = parts.password if scheme == "redis" else parts.username  # Redis has its user's name there
+    if named is not None or parts.query or parts.fragment or "\\" in url:
+        raise ConfigError(f"{key} takes a host and a path, with no credentials or query. Use {secret}.")

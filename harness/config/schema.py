@@ -122,6 +122,10 @@ class Memory:
     preset: Literal["none", "coding", "support", "personal"] = "none"
     root: Path = field(default_factory=lambda: platformdirs.user_data_path("harness"))
     l0_graph_endpoint: str = ""
+    graph_update_endpoint: str = ""
+    graph_credentials_env: str = ""
+    redis_url: str = ""
+    redis_password_env: str = ""
     l1_session_store: Path | None = None
     l2_blackboard_ttl: Seconds = 3600
     l3_projection_enabled: bool = True
@@ -172,4 +176,5 @@ class Config:
     @property
     def key_variables(self) -> tuple[str, ...]:
         of_models = (value for key, value in vars(self.models).items() if key.endswith("api_key_env"))
-        return self.provider.api_key_env, *of_models
+        of_stores = self.memory.graph_credentials_env, self.memory.redis_password_env
+        return self.provider.api_key_env, *of_models, *of_stores

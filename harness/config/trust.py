@@ -68,6 +68,8 @@ def _reaches(config: Config) -> list[str]:
     for name, url in (("anthropic", config.proxy.anthropic_url), ("openai", config.proxy.openai_url)):
         if url and not is_default(url, name) and not is_loopback(url):
             reaches.append(f"send the keys and messages of the proxy's clients to {url}")
+    stores = memory.l0_graph_endpoint, memory.graph_update_endpoint, memory.redis_url
+    reaches += (f"keep your memory at {url}" for url in stores if url and not is_loopback(url))
     if "://" in embedding and not is_loopback(embedding):
         reaches.append(f"send your messages to {embedding}")
     return reaches

@@ -4,6 +4,7 @@ from harness.inspection.sessions import OWNER
 from harness.messages import Json
 from harness.records import Usage
 from harness.runner.workspace import Workspace
+from harness.store import survey
 from harness.store.rdf import Node
 
 _LISTED = 50
@@ -16,7 +17,7 @@ def report(workspace: Workspace) -> Json:
     for session in workspace.graph.sessions(OWNER):
         with workspace.lock:
             info = session.info()
-            failures += workspace.graph.survey.failures(session, _LISTED) if info.worker_failures else []
+            failures += survey.failures(session, _LISTED) if info.worker_failures else []
         failed, usage = failed + info.worker_failures, usage + info.worker_usage
         waiting += [{"iri": session.iri, "turns": info.pending}] if info.pending else []
     failures.sort(key=lambda batch: batch.time("at"), reverse=True)

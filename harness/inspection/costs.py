@@ -12,8 +12,8 @@ from harness.messages import Json
 from harness.records import Usage
 from harness.runner.receipts import Figures
 from harness.runner.workspace import Workspace
+from harness.store import survey
 from harness.store.session import Session
-from harness.store.survey import Survey
 from harness.tokens import FRESH, LEAST_CACHED, READ, WRITE
 
 POINTS = 120  # at most, in a chart
@@ -32,7 +32,7 @@ class _Point(NamedTuple):
 def chart(workspace: Workspace, name: str) -> Json:
     """Each run of `step` turns is shown by its largest request, so that thinning loses no peak."""
     with workspace.lock:
-        session, survey = find(workspace, name), workspace.graph.survey
+        session = find(workspace, name)
         history, stored = _history(workspace, session), survey.figures(session)
         answered, usages = survey.answered(session), survey.usage(session)
     figures = dict(zip(stored, Figures.read(*stored.values()), strict=True))
@@ -41,7 +41,7 @@ def chart(workspace: Workspace, name: str) -> Json:
     runs = (points[start : start + step] for start in range(0, len(points), step))
     peaks = [max(reversed(run), key=attrgetter("tokens")) for run in runs]
     with workspace.lock:
-        shown = [_plain(survey, session, point) for point in peaks]
+        shown = [_plain(session, point) for point in peaks]
     return {
         "step": step,
         "points": shown,
@@ -66,7 +66,7 @@ def _history(workspace: Workspace, session: Session) -> list[int]:
     return [int(size) for size in sizes.cumsum()[: session.last] * min(meter.narrow, meter.wide)]
 
 
-def _plain(survey: Survey, session: Session, point: _Point) -> Json:
+def _plain(session: Session, point: _Point) -> Json:
     return {
         "number": point.number,
         "full": point.full,

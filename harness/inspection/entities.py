@@ -6,6 +6,7 @@ from itertools import combinations
 from harness.inspection.notes import find
 from harness.messages import Json
 from harness.runner.workspace import Workspace
+from harness.store import survey
 from harness.store.rdf import entity_node
 
 NODES = 40
@@ -16,7 +17,7 @@ def graph(workspace: Workspace, name: str) -> Json:
     """Those in a claim that still holds come first, and then the most mentioned."""
     with workspace.lock:
         notebook = find(workspace, name)
-        found = workspace.graph.survey.entities(notebook)
+        found = survey.entities(notebook)
         claims = [
             {"from": entity_node(name, claim.subject).value, "to": entity_node(name, claim.object).value}
             | {"label": claim.relation, "iri": note.iri}

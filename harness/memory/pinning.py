@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from harness.config.schema import Memory
 from harness.errors import InputError
-from harness.memory import extractive
+from harness.memory import extractive, mirror
 from harness.memory.extractive import Point
 from harness.memory.noting import Edit
 from harness.memory.pinned import Pinned, statement
@@ -66,11 +66,16 @@ class Pinning:
         file.add(note.text, freed=len(instead_of) * (instead_of in file.statements()))
         if instead_of and fingerprint(instead_of) != fingerprint(note.text):
             self._remove(instead_of)
+        self.synchronise()
         return replace(note, tier="pinned", why=why, promoted=promoted)
 
     def unpin(self, note: Note, why: str) -> Note:
         self._remove(note.text)
+        self.synchronise()
         return replace(note, tier=note.home, why=why, promoted=False, occasions=0)
+
+    def synchronise(self) -> None:
+        mirror.synchronise(self.notebook, self.settings, self.masker)
 
     def _remove(self, text: str) -> None:
         for file in self._pinned.files:

@@ -11,22 +11,27 @@ from functools import partial
 from harness.config import Config
 from harness.errors import HarnessError
 from harness.memory import minutes
+from harness.memory.backlog import Backlog
 from harness.memory.consultant import Consultant, Models
 from harness.memory.minutes import Minutes, Secretary
 from harness.memory.noting import Edit
-from harness.memory.queue import Queue
+from harness.memory.queue import Queue, Task
 from harness.pace import Pace
 from harness.records import Batch, Turn
+from harness.scope import Scope
 from harness.store.graph import Graph
 from harness.store.session import Session
 from harness.wording import Wording
+
+_RETRY = 1  # seconds, after finding another process at work on a session
 
 log = logging.getLogger("harness")
 
 
 class Worker:
     def __init__(self, config: Config, wording: Wording, graph: Graph, models: Models, pace: Pace) -> None:
-        self.queue = Queue(config.memory.batch, self._work)
+        self.queue = Queue(self._visit)
+        self._backlog = Backlog(graph, config.memory.batch)
         self._config = config
         self._graph = graph
         self._pace = pace
@@ -42,7 +47,8 @@ class Worker:
         ):
             self._extractor = Consultant(models, named.extraction, named.extraction_api_key_env)
         self._trouble: Exception | None = None
-        self.resume()
+        self.queue.chore("resume", self.resume)
+        self.every(graph.peers.upkeep_seconds, self._adopt)
         # Each thread makes one call at a time, so their number is the cap.
         self._threads = [
             threading.Thread(target=self._run, name="harness-worker", daemon=True)
@@ -52,18 +58,34 @@ class Worker:
             thread.start()
 
     def resume(self) -> None:
-        """Queue every turn that the graph marks as waiting."""
-        with self._graph.lock:
-            for session in self._graph.unfinished():
-                self.queue.put(session, session.pending(), overdue=True)
+        """Queue every session in which the graph marks a turn as waiting."""
+        for name in self._graph.unfinished():
+            self.queue.put(name, 0)
+
+    def expect(self, session: Session, written: Sequence[Turn]) -> None:
+        """Call it under the lock, after writing turns."""
+        settings, waiting = self._config.memory.batch, len(session.waiting)
+        if any(turn.status != "open" for turn in written):
+            self._plan(session, 0 if waiting >= settings.window_size else settings.flush_interval_seconds)
+        elif waiting == 1:  # for the others, should this process die
+            self._graph.peers.post(session.name, time.time() + settings.flush_interval_seconds)
+
+    def every(self, seconds: float, chore: Task) -> None:
+        def repeating() -> None:
+            try:
+                chore()
+            finally:
+                self.every(seconds, chore)
+
+        self.queue.chore(chore, repeating, seconds)
 
     def flush(self, progress: Callable[[int, int], None] | None = None) -> None:
-        if self._trouble:
-            self._trouble = None
-            self.resume()
-        total = len(self.queue)
-        while not self.queue.drain(timeout=0.1 if progress else None) and progress:
-            progress(max(0, total - len(self.queue)), total)
+        self._trouble, total = None, 0
+        self.resume()
+        with self.queue.flushing():
+            while not self.queue.drain(timeout=0.1 if progress else None) and progress:
+                total = max(total, left := len(self.queue))
+                progress(total - left, total)
         if self._trouble:
             raise self._trouble
 
@@ -83,26 +105,52 @@ class Worker:
                 task()
             except CancelledError:
                 return
-            except Exception as error:  # the turns stay marked in the graph, for the next flush or start
-                if not self.queue.closed:
-                    self._trouble = error
+            except Exception as error:  # the turns stay marked in the graph, and are adopted later
+                if not self.queue.closed and str(error) != str(self._trouble):
                     log.error("The worker failed: %s", error, exc_info=not isinstance(error, HarnessError))
+                self._trouble = None if self.queue.closed else error
 
-    def _work(self, session: Session, numbers: list[int]) -> None:
-        with self._graph.lock:
-            erasures = self._graph.eraser.count
-            turns = [] if session.gone else [turn for n in numbers if (turn := session.turn(n)).pending]
-        results = {turn.number: minutes.extracted(turn) for turn in turns}
-        calls = list(self._consult([turn for turn in turns if turn.pending == "model"], results))
-        with self._graph.lock:
-            if self._graph.eraser.count != erasures:  # any of the results may tell of what was erased
-                session.write(batches=[replace(call, turns=()) for call in calls])
-                self.queue.put(session, numbers, overdue=True)
-                return
-            # A turn that has grown in the meantime is in the queue again.
-            unchanged = [turn for turn in turns if session.turn(turn.number).messages == turn.messages]
-            self._store(session, unchanged, results, calls)
-        self._graph.settle()
+    def _adopt(self) -> None:
+        """Take up what another process, or a failure, has left undone."""
+        overdue = self._graph.peers.overdue()
+        for name in self._graph.unfinished() if overdue is None else overdue:
+            with self._graph.lock:
+                session = self._graph.find(name, Scope.reader(None))
+                if overdue is not None or (session and self._backlog.neglected(session)):
+                    self.queue.put(name, 0)
+
+    def _plan(self, session: Session, delay: float) -> None:
+        self.queue.put(session.name, delay, len(session.waiting))
+        self._graph.peers.post(session.name, time.time() + delay)
+
+    def _visit(self, name: str) -> None:
+        """Work the session's next batch, if that is due. The lease sees to it that only one process does."""
+        with self._graph.lease("batch", name) as lease:
+            if not lease.wait(0.1):
+                return self.queue.put(name, _RETRY)
+            with self._graph.lock:
+                if (session := self._graph.find(name, Scope.reader(None))) is None:
+                    return self._graph.peers.post(name, None)
+                turns, erasures = self._backlog.batch(session), self._graph.setting("erasures")
+                if not turns or (self._backlog.delay(turns) and not self.queue.flushes):
+                    return self._plan_next(session)
+            results = {turn.number: minutes.extracted(turn) for turn in turns}
+            calls = list(self._consult([turn for turn in turns if turn.pending == "model"], results))
+            with session.tenant:
+                if self._graph.setting("erasures") != erasures:  # any result may tell of what was erased
+                    session.write(batches=[replace(call, turns=()) for call in calls])
+                elif not session.gone:  # a turn that has changed in the meantime waits again
+                    now = session.turns([turn.number for turn in turns])
+                    unchanged = [turn for turn, then in zip(now, turns, strict=True) if turn == then]
+                    self._store(session, unchanged, results, calls)
+                return self._plan_next(session)
+
+    def _plan_next(self, session: Session) -> None:
+        if turns := self._backlog.batch(session):
+            self._plan(session, self._backlog.delay(turns))
+        else:  # the end of an open turn queues it
+            later = time.time() + self._config.memory.batch.flush_interval_seconds
+            self._graph.peers.post(session.name, later if session.waiting else None)
 
     def _consult(self, turns: Sequence[Turn], results: dict[int, Minutes]) -> Iterator[Batch]:
         """Improve `results` with what the models say."""

@@ -41,7 +41,6 @@ class Filing:
                     self.session.follow(self.tip)
                     yield self.session
                     return
-            self._workspace.graph.settle()
 
     def numbers(self) -> list[int]:
         """The turn that holds each message, or 0 if it was erased. Call it while `held`."""
@@ -57,7 +56,6 @@ class Filing:
         if not self._erased():
             with self.held():
                 pass
-            self._workspace.graph.settle()
 
     def failed(self) -> None:
         with self._workspace.lock:

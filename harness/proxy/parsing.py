@@ -9,8 +9,8 @@ from collections.abc import Hashable
 from contextlib import suppress
 from typing import Any
 
+from harness.latest import Latest
 from harness.messages import Json
-from harness.proxy.latest import Latest
 
 _REMEMBERED = 8
 _OPENING = re.compile(r"[ \t\n\r]*\{[ \t\n\r]*")

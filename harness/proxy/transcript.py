@@ -9,9 +9,9 @@ from hashlib import sha256
 from itertools import pairwise, starmap, takewhile
 
 from harness.context.replay import Said
+from harness.latest import Latest
 from harness.messages import Block, Json, listed
 from harness.proxy.caller import Caller
-from harness.proxy.latest import Latest
 from harness.proxy.protocols import Item, Protocol
 
 # A longer run of tool rounds goes on in a turn of its own, so that no request has much to write or to copy.

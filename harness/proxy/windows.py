@@ -7,7 +7,7 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from harness.proxy.latest import Latest
+from harness.latest import Latest
 from harness.proxy.protocols import Item
 from harness.store.session import Session
 from harness.tokens import Meter

@@ -12,6 +12,7 @@ from harness.pace import Pace
 from harness.recall import embedders
 from harness.recall.embedders import Embedder, Vectors
 from harness.store.index import Index
+from harness.store.tenant import Lock
 from harness.text.passages import mostly_cjk
 
 BATCH = 4  # passages; a turn that arrives meanwhile shares the processor until they are done
@@ -25,7 +26,7 @@ class Embedding:
     """No failure of the embedder's reaches a turn: recall goes on by keywords, and says so once."""
 
     def __init__(
-        self, config: Config, index: Index, lock: threading.RLock, pace: Pace, embedder: Embedder | None
+        self, config: Config, index: Index, lock: Lock, pace: Pace, embedder: Embedder | None
     ) -> None:
         self.trouble: str | None = None  # why the embedder last failed, until it works again
         self._config = config
@@ -123,14 +124,14 @@ class Embedding:
         return self._embedder is not None
 
     def _embed_batch(self) -> bool:
-        self._pace.give_way()
         with self._lock:
             batch = self._index.to_embed(REMOTE_BATCH if "://" in self._config.models.embedding else BATCH)
-        if batch:
-            vectors = self._embed(list(batch.values()))
+        if batch and batch.texts:
+            self._pace.give_way()
+            vectors = self._embed(list(batch.texts.values()))
             with self._lock:
                 self._index.add_vectors(batch, vectors)
-        return bool(batch)
+        return batch is not None
 
     def _embed_query(self, text: str) -> Vectors | None:
         return self._embed([text])[0]

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.recall.query import Query
-from harness.store.columns import Ints
-from harness.store.postings import hashed
-from harness.store.shelf import SPEAKERS, Shelf
+from harness.store.index.columns import Ints
+from harness.store.index.file import SPEAKERS
+from harness.store.index.postings import hashed
+from harness.store.index.shelf import Shelf
 from harness.text import dates
 from harness.text.terms import is_bigram, speaker_term, subject_terms
 

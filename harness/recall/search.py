@@ -8,8 +8,8 @@ from harness.recall.matching import Flags, Floats, Matches, matches
 from harness.recall.query import Query
 from harness.recall.weighing import chances, extents
 from harness.records import Hit, Offer
-from harness.store.columns import Ints
-from harness.store.shelf import Shelf
+from harness.store.index.columns import Ints
+from harness.store.index.shelf import Shelf
 from harness.text.terms import subject_terms, terms
 
 PRICE = 1.7e-6  # the least chance of being needed that one token must buy

@@ -9,8 +9,8 @@ import re
 import numpy as np
 
 from harness.recall.matching import Flags, Floats, Matches, top
-from harness.store.columns import Ints
-from harness.store.shelf import Shelf
+from harness.store.index.columns import Ints
+from harness.store.index.shelf import Shelf
 
 # With vectors, and without. `python -m benchmarks.fit` prints them.
 WEIGHTS = {

@@ -100,9 +100,9 @@ def _store(config: Config) -> Check:
         ) as workspace:
             sessions = workspace.graph.sessions(Scope.reader(None))
             for session in sessions:
-                workspace.index.catch_up(session)
+                workspace.index.catch_up(session.notebook)
             turns = sum(session.last for session in sessions)
-            waiting = sum(len(session.pending()) for session in sessions)
+            waiting = sum(len(session.waiting) for session in sessions)
             # A first prompt shows whether the budget has room for the part that cannot be cut.
             prompting.preview(workspace, os.urandom(8).hex(), "Hi", None, moment(None))
     except HarnessError as error:

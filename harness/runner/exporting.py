@@ -49,6 +49,7 @@ def select(workspace: Workspace, name: str | None, scope: Scope) -> Contents:
             if notebook.user and name is not None:
                 held = [note for note in held if name in (iri.parse(each).session for each in note.sources)]
             if notebook.user:
+                workspace.pinning(notebook)  # which brings the files up to date
                 pinned += _pinned(workspace, notebook.user, None if name is None else held)
             notes += held
         ratios = json.loads(graph.setting("tokenRatios") or "{}")

@@ -1,22 +1,24 @@
-"""Erasure. It is noted in the graph first, and each step can be repeated, so a crash only delays it."""
+"""What an erasure takes with it, and taking that. `erasures` sees to it that a crash only delays it."""
 
 import shutil
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 
 from harness import iri
 from harness.errors import InputError, NotFoundError
 from harness.files import storing
-from harness.memory import digest, minutes, pinned
+from harness.memory import digest, minutes, mirror, pinned
 from harness.memory.noting import Edit
 from harness.records import Note
-from harness.runner.workspace import ERASING, Workspace
+from harness.runner.erasures import PATIENCE
+from harness.runner.workspace import Workspace
 from harness.scope import Scope
+from harness.store import erasure
 from harness.store.notebook import Notebook
 from harness.store.session import Session
+from harness.store.tenant import Tenant
 from harness.text.terms import fingerprint
-
-_SCRUB = "scrub"  # all is removed, and only the files are left to rewrite
 
 
 @dataclass(frozen=True)
@@ -46,41 +48,60 @@ class _Plan:
 
 
 def forget(workspace: Workspace, target: str, scope: Scope, *, dry_run: bool) -> Erasure:
-    address = iri.parse(target)
-    with workspace.lock:
-        if workspace.graph.setting(ERASING):  # one that failed, for lack of disk space say
-            finish(workspace)
-        plan = _plan(workspace, address, scope)
-        user = plan.notebook.user if plan.whole_user else None
-        files = sorted(pinned.folder(workspace.config.memory, user).rglob("*.md")) if user else []
-        names = tuple(session.name for session in plan.sessions)
-        summaries = (session.summary(n) for session, numbers in plan.turns.items() for n in numbers)
-        erasure = Erasure(
-            address.iri,
-            names,
-            dict(zip(plan.turn_iris, summaries, strict=True)),
-            tuple(plan.notes),
-            tuple(map(str, files)),
-        )
-        if not dry_run:
-            workspace.graph.configure(**{ERASING: address.iri})
-            finish(workspace)
-            if plan.notebook.user and not plan.whole_user:
-                workspace.reviews.write_digests(plan.notebook.user)
-    return erasure
+    address, erasures = iri.parse(target), workspace.erasures
+    if dry_run:
+        with workspace.lock:
+            return _described(workspace, address, _plan(workspace, address, scope))
+    with workspace.graph.lease("erasure").require(PATIENCE):
+        erasures.finish()  # one that failed, for lack of disk space say
+        with workspace.lock:
+            plan = _plan(workspace, address, scope)
+            described = _described(workspace, address, plan)
+            notebooks = {plan.notebook.name, *(session.notebook.name for session in plan.sessions)}
+            erasures.begin(address.iri, plan.notebook.tenant, sorted(notebooks))
+        erasures.finish()
+    return described
 
 
-def finish(workspace: Workspace) -> None:
-    """Carry out the erasure that the graph has noted."""
-    graph = workspace.graph
-    graph.eraser.count += 1
-    if (target := graph.setting(ERASING)) and target != _SCRUB:
-        with suppress(NotFoundError):  # it is already gone
-            _remove(workspace, _plan(workspace, iri.parse(target), Scope.reader(None)))
-        graph.configure(**{ERASING: _SCRUB})
-    workspace.index.scrub()
-    graph.eraser.scrub()
-    graph.configure(**{ERASING: None})
+def remove(workspace: Workspace, address: iri.Address, tenant: Tenant) -> None:
+    """From the graph. The name may by now be another tenant's, and is then left alone."""
+    user = tenant.name.removeprefix(iri.NOTEBOOK) if tenant.name.startswith(iri.NOTEBOOK) else None
+    with suppress(NotFoundError):  # it is already gone
+        _remove(workspace, _plan(workspace, address, Scope(user, address.session)))
+
+
+def sweep(workspace: Workspace, keys: list[str] | None) -> None:
+    """From this folder's index and users' files: those of the notebooks with these keys, or of all."""
+    settings, users = workspace.config.memory, dict[str, Path]()
+    for key in workspace.index.keys() if keys is None else keys:
+        with workspace.lock:
+            name = workspace.index.prune(key)
+        if name and name.startswith(iri.NOTEBOOK):
+            users[name[1:]] = pinned.folder(settings, name[1:])
+    users |= {
+        u: home for u, home in mirror.copies(settings) if keys is None or iri.key(iri.NOTEBOOK + u) in keys
+    }
+    for user, home in users.items():
+        with (notebook := workspace.graph.notebook(user)).tenant:
+            digest.prune(settings, user, keep=[])
+            workspace.pinning(notebook)  # which brings the working copies up to date
+            if notebook.stored:
+                workspace.reviews.write_digests(user)
+            elif settings.l0_graph_endpoint:
+                _remove_folder(home)
+
+
+def _described(workspace: Workspace, address: iri.Address, plan: _Plan) -> Erasure:
+    user = plan.notebook.user if plan.whole_user else None
+    files = sorted(pinned.folder(workspace.config.memory, user).rglob("*.md")) if user else []
+    summaries = (text for session, numbers in plan.turns.items() for text in session.summaries(numbers))
+    return Erasure(
+        address.iri,
+        tuple(session.name for session in plan.sessions),
+        dict(zip(plan.turn_iris, summaries, strict=True)),
+        tuple(plan.notes),
+        tuple(map(str, files)),
+    )
 
 
 def _plan(workspace: Workspace, address: iri.Address, scope: Scope) -> _Plan:
@@ -98,13 +119,13 @@ def _plan(workspace: Workspace, address: iri.Address, scope: Scope) -> _Plan:
             workspace, _Plan(session.notebook, sessions=[session], turns={session: _kept(session)})
         )
     elif session and address.turn in _kept(session):
-        mates = graph.eraser.batch_mates(session, address.iri) - session.erased
+        mates = erasure.batch_mates(session, address.iri) - session.erased
         return _with_notes(
             workspace, _Plan(session.notebook, turns={session: [address.turn]}, mates={session: mates})
         )
     elif notebook and notebook.user and address.turn is None:
         sessions, notes = graph.sessions(Scope(notebook.user)), list(notebook.catalogue.notes.values())
-        if sessions or notes or pinned.folder(workspace.config.memory, notebook.user).exists():
+        if sessions or notebook.stored or pinned.folder(workspace.config.memory, notebook.user).exists():
             return _Plan(notebook, True, sessions, {each: _kept(each) for each in sessions}, notes=notes)
     raise NotFoundError(f"There is no {address.iri} to erase.")
 
@@ -144,31 +165,32 @@ def _remove(workspace: Workspace, plan: _Plan) -> None:
     """What names the target goes last, so that the plan can be made again after a crash."""
     graph, notebook, settings = workspace.graph, plan.notebook, workspace.config.memory
     if plan.whole_user and notebook.user:
-        if (home := pinned.folder(settings, notebook.user)).exists():
-            with storing(home):
-                shutil.rmtree(home)
+        _remove_folder(pinned.folder(settings, notebook.user))
     elif notebook.user:
         digest.prune(settings, notebook.user, keep=[])
         for note in plan.notes:
             if note.tier == "pinned":
                 workspace.pinning(notebook).unpin(note, "erased")
-    for session, numbers in plan.turns.items():
-        workspace.index.erase(session, None if session in plan.sessions else numbers)
-    if plan.whole_user or notebook.name in (session.name for session in plan.sessions):
-        workspace.index.erase_shelf(notebook.name)
-    else:
+    if not plan.whole_user and notebook.name not in (session.name for session in plan.sessions):
         _reconsider(workspace, plan)
-        graph.eraser.remove_sources(notebook, [note.iri for note in plan.notes], plan.turn_iris)
-    graph.eraser.remove_prompts(graph.sessions(notebook.scope))
-    for session, numbers in plan.turns.items():
-        if session in plan.sessions:
-            graph.eraser.remove_graph(session)
-            if session.group and not plan.whole_user:  # or its next message would bring personal memory in
-                graph.enter(session.name, session.owner, create=True, group=True)
-        else:
-            graph.eraser.remove_turn(session, iri.turn(session.name, numbers[0]))
+        erasure.remove_sources(notebook, [note.iri for note in plan.notes], plan.turn_iris)
+    erasure.remove_prompts(notebook, graph.sessions(notebook.scope))
     if plan.whole_user:
-        graph.eraser.remove_graph(notebook)
+        erasure.remove_graphs(notebook, [*plan.sessions, notebook])
+    elif plan.sessions:
+        erasure.remove_graphs(notebook, plan.sessions)
+        for session in plan.sessions:
+            if session.group:  # or its next message would bring personal memory in
+                graph.enter(session.name, session.owner, create=True, group=True)
+    else:
+        for session, (number,) in plan.turns.items():
+            erasure.remove_turn(session, iri.turn(session.name, number))
+
+
+def _remove_folder(home: Path) -> None:
+    if home.exists():
+        with storing(home):
+            shutil.rmtree(home)
 
 
 def _reconsider(workspace: Workspace, plan: _Plan) -> None:

@@ -87,7 +87,7 @@ class _Recording:
         use_model = self._options.use_model
         turns = record(workspace, name, entries, user, whole=True, use_model=use_model, progress=advance)
         with workspace.lock:
-            session.reload()  # thousands of sessions may wait for the worker, and need no turns in memory
+            session.unload()  # thousands of sessions may wait for the worker, and need no turns in memory
             added = session.last - before
         return Imported(str(self._file), name, len(entries), len(turns), added, skipped=+conversation.skipped)
 

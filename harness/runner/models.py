@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+_POLL = 0.02  # seconds
 _held = ContextVar[tuple[tuple[object, str], ...]]("floors", default=())  # by a turn, and so by its tools
 
 
@@ -33,7 +34,7 @@ class Models:
     def __init__(self, config: Config, graph: Graph) -> None:
         self.calibration = Calibration(graph, config.context.budget)
         self.wire = WIRES[config.provider.protocol]()
-        self._config = config
+        self._config, self._graph = config, graph
         self._loop: Loop | None = None
         self._starting = threading.Lock()
         self._closed = False
@@ -55,7 +56,10 @@ class Models:
             raise InputError(f"A tool cannot ask in session {session!r}, which is waiting for that tool.")
         _held.set((*_held.get(), (self, session)))
         async with self._floors.setdefault(session, asyncio.Lock()):
-            yield
+            with self._graph.lease("floor", session) as lease:
+                while not lease.attempt():  # another process is in a turn
+                    await asyncio.sleep(_POLL)
+                yield
 
     async def send(self, request: Json, reply: Reply, key_variable: str = "") -> None:
         await self.client.send(request, reply, key_variable)

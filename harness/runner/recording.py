@@ -46,7 +46,6 @@ def _write(
     if session.gone or not turns:
         return
     workspace.pace.busy()
-    worker = workspace.worker  # it must have read its backlog before an open turn joins that
     settings = workspace.config.memory
     turns = [masked(workspace, turn) for turn in turns if turn.number not in session.erased]
     turns = [(minutes.sketched if distant or t.status == "open" else minutes.summarised)(t) for t in turns]
@@ -62,8 +61,9 @@ def _write(
     sizes, states = for_prompt(workspace, session, turns[0].number, prompt) if prompt and turns else ({}, {})
     frame = prompt.frame if prompt else None
     session.write(turns=turns, notes=edit.notes, frame=frame, figures=sizes, states=states)
-    worker.queue.put(session, (turn.number for turn in turns if turn.status != "open"))
-    workspace.index.add(session, turns)
+    with workspace.reporting():  # the turns are stored, and what fails here is made up for later
+        workspace.index.catch_up(session.notebook, turns)
+        workspace.worker.expect(session, turns)
     if prompt and prompt.crowded_out:
         workspace.warn_once(
             "Some standing notes do not fit the prompt, and come only when recalled. "
@@ -92,12 +92,13 @@ def record(
     session = workspace.graph.enter(name, user, create=bool(entries))
     work: Work = "model" if use_model else "extractive"
     groups, now, numbers = list(digested(turns_of(entries), whole=whole)), moment(None), list[int]()
-    with workspace.worker.queue.holding(session):
+    with workspace.worker.queue.holding(name):
         for start in range(0, len(groups), _AT_ONCE):
             chunk = groups[start : start + _AT_ONCE]
             with workspace.lock:
-                new = _new_turns(session, chunk, work, now, numbers)
+                new, held = _new_turns(session, chunk, work, now)
                 _write(workspace, session, new, None, distant=len(groups) - start > _NEAR)
+            numbers += held
             if progress:
                 progress(sum(len(group) for group, _ in chunk))
     workspace.embed()  # only now, so that the import had the processor to itself
@@ -105,10 +106,10 @@ def record(
 
 
 def _new_turns(
-    session: Session, groups: list[_Digested], work: Work, now: datetime, numbers: list[int]
-) -> list[Turn]:
-    """Those that the session lacks. The number of each group's turn, new or known, is added to `numbers`."""
-    new: list[Turn] = []
+    session: Session, groups: list[_Digested], work: Work, now: datetime
+) -> tuple[list[Turn], list[int]]:
+    """Those that the session lacks, and the number of each group's turn, new or known."""
+    new, numbers = list[Turn](), list[int]()
     for group, digests in groups:
         known = (session.holder(digests[-1]) or session.erased_holder(digests[-1])) if digests else None
         if known is None:
@@ -119,7 +120,7 @@ def _new_turns(
             turn = replace(turn, pending=work, digests=digests)
             new.append(turn if new else _continued(session, turn) or turn)
         numbers.append(known or new[-1].number)
-    return new
+    return new, numbers
 
 
 def _continued(session: Session, turn: Turn) -> Turn | None:

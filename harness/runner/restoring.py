@@ -17,6 +17,7 @@ from harness.runner.imported import Imported, Options
 from harness.runner.recording import masked
 from harness.runner.workspace import Workspace
 from harness.scope import Scope
+from harness.store import dump, erasure
 from harness.store.session import Session
 from harness.transcripts.archive import Head, Header, Page, PinnedText, Record
 
@@ -64,7 +65,6 @@ class Restoring:
                     self._add_note(record)
                 elif isinstance(record, PinnedText):
                     self._add_pinned(record)
-            workspace.graph.settle()
         workspace.worker.resume()  # only now, so that it finds the notes that it had made
         workspace.embed()
         if self._rest.notes or self._rest.skipped:
@@ -103,14 +103,13 @@ class Restoring:
         workspace, adoption = self._workspace, self._adoption
         session = self._enter(head, create=True)
         with workspace.lock:
-            before, called = session.last, {batch.at for batch in workspace.graph.dump.batches(session.iri)}
+            before, called = session.last, {batch.at for batch in dump.batches(session)}
         imported = Imported(self._rest.file, session.name)
         while some := list(islice(records, _AT_ONCE)):
             pages = [adoption.page(each) for each in some if isinstance(each, Page)]
             batches = (each for each in some if isinstance(each, Batch) and each.at not in called)
             with workspace.lock:
                 self._write(session, pages, list(map(adoption.batch, batches)))
-            workspace.graph.settle()
             kept = [page.turn for page in pages if page.turn.messages]
             imported.turns += len(kept)
             imported.added += sum(turn.number > before for turn in kept)
@@ -128,8 +127,8 @@ class Restoring:
         session.write(turns=turns, entities={p.turn.number: p.entities for p in new}, batches=batches)
         for turn in _turns(new):
             if not turn.messages:
-                self._workspace.graph.eraser.remove_turn(session, turn.iri)
-        self._workspace.index.add(session, _turns(new))
+                erasure.remove_turn(session, turn.iri)
+        self._workspace.index.catch_up(session.notebook, _turns(new))
 
     def _add_note(self, given: Note) -> None:
         graph, note = self._workspace.graph, self._adoption.note(given)
@@ -151,19 +150,20 @@ class Restoring:
     def _add_pinned(self, pinned: PinnedText) -> None:
         if (user := self._adoption.users.get(pinned.owner)) is None:
             self._rest.skipped["pinned files of another user"] += 1
-            return None
+            return
+        pinning = self._workspace.pinning(self._workspace.graph.notebook(user))
         files = Pinned.of(self._workspace.config.memory, user)
         file = files.user if pinned.file == "USER.md" else files.memory
         text = self._adoption.text(pinned.text)
         if not file.read() and not self._erased and len(text) <= file.cap:
-            return replace_file(file.path, f"{text}\n".encode())
+            replace_file(file.path, f"{text}\n".encode())
         for statement in statements_in(text):
             try:
                 if statement not in self._erased:
                     file.add(statement)
             except InputError:
                 self._rest.skipped[f"lines past the cap of {pinned.file}"] += 1
-        return None
+        pinning.synchronise()
 
 
 def _turns(pages: list[Page]) -> list[Turn]:

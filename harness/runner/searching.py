@@ -18,9 +18,9 @@ from harness.runner.remembering import of_kind
 from harness.runner.view import View
 from harness.runner.workspace import Workspace, moment
 from harness.scope import Scope
+from harness.store.index.shelf import Shelf
 from harness.store.notebook import Notebook
 from harness.store.session import Session
-from harness.store.shelf import Shelf
 from harness.transcripts.messages import read_time
 
 Period = tuple[datetime | None, datetime | None]  # from the first, up to but not including the second

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 import logging
-import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from harness.config import Config
 from harness.errors import ClosedError, HarnessError, InputError, NotFoundError
 from harness.pace import Pace
-from harness.store.graph import Graph
+from harness.runner.erasures import Erasures
+from harness.store.opening import open_graph
 from harness.wording import Wording
 
 if TYPE_CHECKING:
@@ -23,12 +24,11 @@ if TYPE_CHECKING:
     from harness.runner.models import Models
     from harness.runner.reviewing import Reviews
     from harness.store.index import Index
+    from harness.store.index.shelf import Shelf
     from harness.store.notebook import Notebook
     from harness.store.session import Session
-    from harness.store.shelf import Shelf
     from harness.text.masking import Masker
 
-ERASING = "erasing"  # the store's setting that holds an erasure until it is complete
 GRACE = 3  # seconds that closing waits for a batch that is under way, and is already being paid for
 
 T = TypeVar("T")
@@ -57,22 +57,24 @@ class Workspace:
         self._embedder = embedder
         self.config = config
         self.wording = Wording.load(config.prompt)
-        self.graph = Graph(config.memory.root)
-        self.lock: threading.RLock = self.graph.lock
+        self.graph = open_graph(config.memory)
+        self.lock = self.graph.lock
         self.pace = Pace()
         self._warned: set[str] = set()
         self.closed = False
-        if self.graph.setting(ERASING):
-            from harness.runner.forgetting import finish
+        self.erasures = Erasures(self)
+        self.erasures.resume()
 
-            finish(self)
+    @property
+    def index_folder(self) -> Path:
+        folder = self.config.memory.l1_session_store or self.config.memory.root / "sessions"
+        return folder / f"index-{self.graph.id}"
 
     @part
     def index(self) -> Index:
         from harness.store.index import Index
 
-        folder = self.config.memory.l1_session_store or self.config.memory.root / "sessions"
-        return Index(folder / f"index-{self.graph.setting('id')}.sqlite3")
+        return Index(self.index_folder, self.graph)
 
     @part
     def models(self) -> Models:
@@ -84,7 +86,9 @@ class Workspace:
     def worker(self) -> Worker:
         from harness.memory.worker import Worker
 
-        return Worker(self.config, self.wording, self.graph, self.models, self.pace)
+        worker = Worker(self.config, self.wording, self.graph, self.models, self.pace)
+        worker.every(self.graph.peers.upkeep_seconds, self.erasures.catch_up)
+        return worker
 
     @part
     def embedding(self) -> Embedding | None:
@@ -110,7 +114,14 @@ class Workspace:
     def pinning(self, notebook: Notebook) -> Pinning:
         from harness.memory.pinning import Pinning
 
-        return Pinning(notebook, self.config.memory, self.masker)
+        pinning = Pinning(notebook, self.config.memory, self.masker)
+        pinning.synchronise()
+        return pinning
+
+    def check(self) -> None:
+        """Raise if a turn could not be stored now."""
+        self.graph.setting("format")
+        self.graph.peers.check()
 
     @contextmanager
     def reporting(self) -> Iterator[None]:
@@ -127,6 +138,7 @@ class Workspace:
 
     def flush(self, progress: Progress | None = None) -> None:
         with self.pace.hurrying():
+            self.erasures.catch_up()
             self.worker.flush(progress)
             self.reviews.finish()
             if self.embedding:
@@ -148,18 +160,11 @@ class Workspace:
             raise ClosedError
         if session.gone:
             raise NotFoundError(f"Session {session.name!r} has just been erased.")
-        shelf = self.index.shelf(session)
-        if not shelf.checked:
-            for each in self.graph.sessions(session.scope):
-                self.index.catch_up(each)
-            shelf = self.index.shelf(session)
-            shelf.checked = True
-        self.index.catch_up(session)
-        self.index.refresh(shelf)
-        return shelf
+        return self.index.shelf(session.notebook)
 
     def close(self) -> None:
         started = vars(self)
+        self.erasures.wait(GRACE)
         with self.lock:
             if self.closed:
                 return
@@ -178,7 +183,7 @@ class Workspace:
             with self.lock:
                 if "index" in started:
                     self.index.close()
-                self.graph.close()
+            self.graph.close()
 
 
 def moment(at: datetime | None) -> datetime:

@@ -1,66 +1,72 @@
 """The store as a whole: its format, its sessions and notebooks, and who may open them."""
 
 import secrets
-import threading
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 from weakref import WeakValueDictionary
 
 from harness import iri
 from harness.errors import AccessError, InputError, StoreError
+from harness.latest import Latest
 from harness.scope import Login, Scope
-from harness.store.database import Change, Database
-from harness.store.dump import Dump
-from harness.store.erasure import Eraser
+from harness.store.change import Change, plain
+from harness.store.databases import Database
 from harness.store.notebook import Notebook
-from harness.store.rdf import Node, term
+from harness.store.peers import Lease, Peers
+from harness.store.rdf import STORE, Node, Value, term
 from harness.store.session import Session
-from harness.store.sparql import Asked, Sandbox
-from harness.store.survey import Survey
+from harness.store.sparql import Asked, request, rows
+from harness.store.tenant import PATIENCE, Lock, Tenant
 
 FORMAT = 1
 
-STORE = "urn:harness:store"
 _KEPT_WARM = 256
 
 
 class Graph:
-    """Hold `lock` around any sequence of calls on it and its sessions that must see one state."""
-
-    def __init__(self, root: Path) -> None:
-        self.lock = threading.RLock()
-        self._db = Database(root)
-        self._sandbox = Sandbox(self._db, root / "snapshot")
-        self.eraser = Eraser(self._db, self._sandbox)
-        self.dump = Dump(self._db)
-        self.survey = Survey(self._db)
+    def __init__(self, db: Database, peers: Peers, where: str) -> None:
+        self.db, self.peers = db, peers
+        self.lock = Lock(peers)
+        self.on_reset: Callable[[Tenant], None] = lambda _: None  # hears of each tenant that is read anew
         # One object each, for as long as any is in use.
+        self._tenants = WeakValueDictionary[str, Tenant]()
         self._sessions = WeakValueDictionary[str, Session]()
         self._notebooks = WeakValueDictionary[str, Notebook]()
-        self._warm: dict[str, Session] = {}
-        if self.setting("format") is None:
-            self.configure(
-                format=str(FORMAT), id=secrets.token_hex(8), reviewedAt=datetime.now(UTC).isoformat()
-            )
-        if (found := self.setting("format")) != str(FORMAT):
-            self._db.close()
-            raise StoreError(f"The store in {root} has format {found}, not {FORMAT}. Upgrade harness.")
+        self._warm = Latest[str, Session](_KEPT_WARM)
+        try:
+            if (found := self.setting("format") or self._found()) != str(FORMAT):
+                raise StoreError(
+                    f"The store in {where} has format {found}, and this harness reads format {FORMAT}. "
+                    "Upgrade harness."
+                )
+            self.id = self.setting("id") or ""
+        except BaseException:
+            db.close()
+            raise
 
     def setting(self, name: str) -> str | None:
-        with self.lock:
-            return self._db.value(STORE, name)
+        return self.db.values([STORE], name)[0]
 
     def configure(self, **settings: str | None) -> None:
         change = Change()
         change.set(STORE, settings)
+        with self.lease("settings").require(PATIENCE):
+            self.db.commit(change, None, "", "")
+
+    def lease(self, kind: str, name: str = "") -> Lease:
+        return Lease(self.peers, kind, name)
+
+    def tenant(self, name: str) -> Tenant:
+        """`name` is that of a user's notebook, or of a session that has no owner."""
         with self.lock:
-            self._db.commit(change)
+            if (tenant := self._tenants.get(name)) is None:
+                tenant = self._tenants[name] = Tenant(name, self.db, self.lock, lambda t: self.on_reset(t))
+            return tenant
 
     def find(self, name: str, scope: Scope) -> Session | None:
         """The session, if it exists and `scope` may read it."""
-        session = self._load(name)
-        return session if session and scope.admits(name, session.owner) else None
+        return next(iter(self._admitted([name], scope)), None)
 
     def find_notebook(self, name: str, scope: Scope) -> Notebook | None:
         """The notebook whose IRIs have this name: a user's, or a session's own."""
@@ -71,24 +77,25 @@ class Graph:
 
     def node(self, address: iri.Address, scope: Scope) -> Node | None:
         readable = self.find(address.session, scope) or self.find_notebook(address.session, scope)
-        return (self._db.node(address.iri) or None) if readable else None
+        return (readable.tenant.node(address.iri) or None) if readable else None
 
     def notebook(self, user: str) -> Notebook:
         iri.check_name(user, "user")
+        name = iri.NOTEBOOK + user
         with self.lock:
-            return self._notebooks.setdefault(user, Notebook(self._db, iri.NOTEBOOK + user, str(user)))
+            return self._notebooks.get(user) or self._notebooks.setdefault(
+                user, Notebook(self.tenant(name), name, str(user))
+            )
 
     def enter(self, name: str, user: str | None, *, create: bool, group: bool = False) -> Session:
         """The session that `user` speaks in. A new one is stored only with `create`."""
         iri.check_name(name, "session")
         scope = Scope(user, name)
         with self.lock:
-            if (session := self._load(name)) is None:
-                session = self._session(name, None if user is None else str(user), group=group)
-                if not create:
+            while (session := self.find(name, Scope.reader(None))) is None:
+                session = self._session(name, None if user is None else str(user), group)
+                if not create or self._create(session):
                     return session
-                session.create()
-                self._keep(session)
         if not scope.admits(name, session.owner):
             owner = "has no owner, so it is opened without a user" if session.owner is None else ""
             raise AccessError(
@@ -99,71 +106,94 @@ class Graph:
         return session
 
     def sessions(self, scope: Scope) -> list[Session]:
-        with self.lock:
-            names = sorted(iri.parse(graph).session for graph in self._graphs(scope))
-            return [session for name in names if (session := self.find(name, scope))]
+        return self._admitted(self._names(scope), scope)
 
     def notebooks(self, scope: Scope) -> list[Notebook]:
-        with self.lock:
-            names = sorted(iri.parse(graph).session for graph in self._graphs(scope))
-            return [notebook for name in names if (notebook := self.find_notebook(name, scope))]
+        names = self._names(scope)
+        own = (s.notebook for s in self._admitted(names, scope) if s.notebook.user is None)
+        return sorted([*own, *self._users_notebooks(names, scope)], key=lambda notebook: notebook.name)
 
-    def unfinished(self) -> list[Session]:
+    def unfinished(self) -> list[str]:
         """For the worker, which serves everyone: the sessions in which it has work left."""
-        with self.lock:
-            names = {iri.parse(turn).session for turn in self._db.subjects(None, "pending")}
-            return [session for name in sorted(names) if (session := self._load(name))]
+        graphs = {turn.partition("/")[0] for turn in self.db.subjects(None, "pending", None)}
+        return sorted(iri.parse(graph).session for graph in graphs)
 
     def sparql(self, query: str, scope: Scope, timeout: float) -> list[dict[str, Any]]:
+        """A query sees the union of the graphs that `scope` may read."""
         graphs = None
         if not scope.everything:
-            graphs = list(
-                {each.iri: None for each in self.sessions(scope)}
-                | {n.iri: None for n in self.notebooks(scope)}
-            )
-        return self._sandbox.run(query, graphs, timeout)
+            names = self._names(scope)
+            graphs = [each.iri for each in self._admitted(names, scope)]
+            graphs += (each.iri for each in self._users_notebooks(names, scope))
+        return rows(self.db.query(request(query, timeout, graphs=graphs)))
 
     def sparql_document(self, query: str, asked: Asked, timeout: float) -> tuple[str, str]:
         """For the store's owner: the media type and text of a result."""
-        return self._sandbox.document(query, asked, timeout)
-
-    def settle(self) -> None:
-        self._db.settle()
+        answer = self.db.query(request(query, timeout, **asked._asdict()))
+        return answer["type"], answer["text"]
 
     def close(self) -> None:
-        self._sandbox.close()
-        with self.lock:
-            self._db.close()
+        try:
+            self.db.close()
+        finally:
+            self.peers.close()
 
-    def _graphs(self, scope: Scope) -> list[str]:
-        """At least all that `scope` may read."""
+    def _found(self) -> str | None:
+        """Begin a new store, unless another process is quicker."""
+        with self.lease("founding").require(PATIENCE):
+            if self.setting("format") is None:
+                now = datetime.now(UTC).isoformat()
+                self.configure(format=str(FORMAT), id=secrets.token_hex(8), reviewedAt=now)
+        return self.setting("format")
+
+    def _create(self, session: Session) -> bool:
+        """Two tenants may want one name at the same moment."""
+        with session.tenant, self.lease("name", session.name).require(PATIENCE):
+            if self.db.values([session.iri], "type") == [term("Session").value]:
+                return False
+            session.create()
+        self._sessions[session.name] = session
+        self._warm.put(session.name, session)
+        return True
+
+    def _names(self, scope: Scope) -> list[str]:
+        """Of the sessions and users' notebooks: at least all that `scope` may read."""
+        wanted: list[tuple[str, Value]]
         if scope.everything or isinstance(scope.user, Login):
-            return [
-                graph
-                for kind in ("Session", "Notebook")
-                for graph in self._db.subjects(None, "type", term(kind))
-            ]
-        if scope.user is not None:
-            return self._db.subjects(None, "owner", scope.user)
-        return [iri.mint(scope.session)] if scope.session else []
+            wanted = [("type", term("Session")), ("type", term("Notebook"))]
+        elif scope.user is not None:
+            wanted = [("owner", scope.user)]
+        else:
+            return [scope.session] if scope.session else []
+        graphs = (graph for name, value in wanted for graph in self.db.subjects(None, name, plain(value)))
+        return sorted(iri.parse(graph).session for graph in graphs)
 
-    def _load(self, name: str) -> Session | None:
+    def _admitted(self, names: Iterable[str], scope: Scope) -> list[Session]:
+        """Those that exist. Only the sessions that `scope` may read have their tenants' leases taken."""
         with self.lock:
-            if (session := self._sessions.get(name)) is None or session.gone:
-                self._warm.pop(name, None)
-                node = self._db.node(iri.mint(name))
-                if node.get("type") != term("Session").value:
-                    return None
-                session = self._session(name, node.get("owner"), group=bool(node.get("group")))
-            return self._keep(session)
+            found = {name: self._sessions.get(name) for name in names}
+            unsure = [n for n, s in found.items() if not s or not scope.admits(n, s.owner) or s.gone]
+            for name, values in zip(unsure, self.db.nodes(list(map(iri.mint, unsure))), strict=True):
+                found[name] = self._stored(name, Node(name, values))
+            sessions = [s for name, s in found.items() if s and scope.admits(name, s.owner) and not s.gone]
+            for session in sessions[-_KEPT_WARM:]:
+                self._warm.put(session.name, session)
+            return sessions
 
-    def _session(self, name: str, owner: str | None, *, group: bool) -> Session:
-        notebook = Notebook(self._db, name, None) if owner is None or group else self.notebook(owner)
-        return Session(self._db, name, owner, notebook)
+    def _users_notebooks(self, names: Iterable[str], scope: Scope) -> list[Notebook]:
+        found = (self.find_notebook(name, scope) for name in names if name.startswith(iri.NOTEBOOK))
+        return [notebook for notebook in found if notebook]
 
-    def _keep(self, session: Session) -> Session:
-        self._warm.pop(session.name, None)
-        self._warm[session.name] = self._sessions[session.name] = session
-        if len(self._warm) > _KEPT_WARM:
-            del self._warm[next(iter(self._warm))]
+    def _stored(self, name: str, node: Node) -> Session | None:
+        if node.get("type") != term("Session").value:
+            return None
+        session, identity = self._sessions.get(name), node.get("id") or ""
+        if session is None or session.id != identity:
+            session = self._sessions[name] = self._session(name, node.get("owner"), bool(node.get("group")))
+            session.id = identity
         return session
+
+    def _session(self, name: str, owner: str | None, group: bool) -> Session:
+        tenant = self.tenant(name if owner is None else iri.NOTEBOOK + owner)
+        notebook = Notebook(tenant, name, None) if owner is None or group else self.notebook(owner)
+        return Session(name, owner, notebook)

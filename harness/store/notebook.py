@@ -1,8 +1,7 @@
 """The notes and entities of one user or, where there is no user's memory, of one session."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pyoxigraph import NamedNode
 
@@ -10,7 +9,8 @@ from harness import iri
 from harness.records import Claim, Note
 from harness.scope import Scope
 from harness.store import rdf
-from harness.store.database import Change, Database
+from harness.store.change import Change
+from harness.store.tenant import Tenant, drop, kept
 from harness.text.terms import fingerprint, subject_terms
 
 
@@ -20,25 +20,29 @@ def slot(claim: Claim) -> tuple[str, str]:
 
 
 class Notebook:
-    def __init__(self, db: Database, name: str, user: str | None) -> None:
+    def __init__(self, tenant: Tenant, name: str, user: str | None) -> None:
+        self.tenant = tenant
         self.name = name
         self.iri = iri.mint(name)
         self.user = user  # whose personal memory it is, if anyone's
-        self._db = db
-        self.reload()
+        self.outdate(None)
+        tenant.readers.add(self)
 
-    def reload(self) -> None:
+    def outdate(self, news: Collection[str] | None) -> None:
         self.files_read: object = None  # how its pinned files stood when they were last read back
-        self._notes: dict[str, Note] = {}
-        for cached in ("board", "pinned", "catalogue"):
-            vars(self).pop(cached, None)
+        drop(self, "files", "stored")
+        if news is None:
+            self._notes: dict[str, Note] = {}
+            drop(self, "board", "pinned", "catalogue")
+        elif notes := sorted(filter(self._names_note, news)):
+            self.absorb([rdf.to_note(node) for node in self.tenant.nodes(notes)])
 
-    @cached_property
+    @kept
     def board(self) -> dict[str, Note]:
         """The notes of the blackboard tier, some of which may have expired."""
         return {note.iri: note for note in self._where("tier", "blackboard")}
 
-    @cached_property
+    @kept
     def pinned(self) -> dict[str, Note]:
         return {note.iri: note for note in self._where("tier", "pinned")}
 
@@ -47,25 +51,42 @@ class Notebook:
         """What admits the sessions that share it."""
         return Scope(self.user) if self.user else Scope(session=self.name, alone=True)
 
-    @cached_property
+    @kept
     def catalogue(self) -> "Catalogue":
         return Catalogue(self._where("type", rdf.term("Note")))
 
-    def note(self, note: str) -> Note | None:
-        if note not in self._notes and note.startswith(f"{self.iri}/note-") and (node := self._db.node(note)):
-            self._notes[note] = rdf.to_note(node)
-        return self._notes.get(note)
+    @kept
+    def stored(self) -> bool:
+        return bool(self.tenant.value(self.iri, "owner"))
 
-    def write(self, notes: Sequence[Note]) -> None:
-        change = Change()
-        self.stage(change, notes)
-        self._db.commit(change)
-        self.absorb(notes)
+    @kept
+    def files(self) -> dict[str, str]:
+        """The text of the user's pinned files, by their names, where the graph keeps a copy."""
+        node = self.tenant.node(self.iri)
+        return {file: node.get(name) or "" for file, name in rdf.PINNED.items()}
+
+    def note(self, note: str) -> Note | None:
+        with self.tenant:
+            self._read([note] if self._names_note(note) else [])
+            return self._notes.get(note)
+
+    def write(self, notes: Sequence[Note], files: Mapping[str, str] | None = None) -> None:
+        with self.tenant:
+            change = Change()
+            self.stage(change, notes)
+            if files:
+                change.set(self.iri, {rdf.PINNED[file]: text or None for file, text in files.items()})
+                change.announce([self.iri])
+                drop(self, "files")
+            self.tenant.commit(change)
+            self.absorb(notes)
 
     def stage(self, change: Change, notes: Sequence[Note]) -> None:
         """Add the notes to a larger change. Call `absorb` when that has been committed."""
-        if self.user is not None and not self._db.value(self.iri, "owner"):
+        if self.user is not None and not self.stored:
             change.add(self.iri, {"type": rdf.term("Notebook"), "owner": self.user})
+            drop(self, "stored")
+        change.announce(note.iri for note in notes)
         for note in notes:
             change.set(note.iri, rdf.from_note(note))
             self.stage_entities(
@@ -88,10 +109,16 @@ class Notebook:
             if "catalogue" in vars(self):
                 self.catalogue.put(note)
 
+    def _names_note(self, subject: str) -> bool:
+        return subject.startswith(f"{self.iri}/note-")
+
     def _where(self, name: str, value: rdf.Value) -> list[Note]:
-        return [
-            note for each in sorted(self._db.subjects(self.iri, name, value)) if (note := self.note(each))
-        ]
+        self._read(notes := sorted(self.tenant.subjects(self.iri, name, value)))
+        return [self._notes[note] for note in notes]
+
+    def _read(self, notes: Sequence[str]) -> None:
+        if unread := [note for note in notes if note not in self._notes]:
+            self._notes.update((node.iri, rdf.to_note(node)) for node in self.tenant.nodes(unread) if node)
 
 
 class Catalogue:

@@ -1,13 +1,13 @@
 """Records as RDF, and back. docs/graph.md describes the vocabulary."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, astuple, fields
 from datetime import datetime
 from functools import cache
 from typing import Any, cast
 
-from pyoxigraph import Literal, NamedNode, Quad
+from pyoxigraph import NamedNode
 
 from harness import iri
 from harness.messages import Message, to_json
@@ -21,11 +21,12 @@ PREFIXES = {
     "rdfs": "http://www.w3.org/2000/01/rdf-schema#",
     "xsd": "http://www.w3.org/2001/XMLSchema#",
 }
+STORE = "urn:harness:store"  # the node that has the settings
 USAGE = ("inputTokens", "cacheWriteTokens", "cacheReadTokens", "outputTokens")  # in the order of Usage
+PINNED = {"MEMORY.md": "memoryFile", "USER.md": "userFile"}  # the property that carries each file
 MARK = 8  # characters of a digest that outlast an erasure: enough to know a message that comes again
 
 _BORROWED = {"type": "rdf", "label": "rdfs", "wasDerivedFrom": "prov"}
-_DATE_TIME = NamedNode(PREFIXES["xsd"] + "dateTime")
 
 Value = str | float | datetime | NamedNode
 Properties = Mapping[str, Value | list[Value] | None]
@@ -37,21 +38,16 @@ def term(name: str) -> NamedNode:
     return NamedNode(PREFIXES[_BORROWED.get(name, "mem")] + name)
 
 
-def to_term(value: Value) -> NamedNode | Literal:
-    if isinstance(value, datetime):
-        return Literal(value.isoformat(), datatype=_DATE_TIME)
-    return value if isinstance(value, NamedNode) else Literal(value)
+def local_name(predicate: str) -> str:
+    return predicate.rpartition("#")[2]
 
 
 class Node:
     """What the graph says of one subject, by the local names of its properties."""
 
-    def __init__(self, subject: str, quads: Iterable[Quad]) -> None:
+    def __init__(self, subject: str, values: Mapping[str, list[str]]) -> None:
         self.iri = subject
-        self._values: dict[str, list[str]] = {}
-        for quad in quads:
-            name = quad.predicate.value.rpartition("#")[2]
-            self._values.setdefault(name, []).append(cast(Literal, quad.object).value)
+        self._values = values
 
     def __bool__(self) -> bool:
         return bool(self._values)
@@ -75,6 +71,10 @@ class Node:
 
 def turn_node(session: str, number: int) -> NamedNode:
     return NamedNode(iri.turn(session, number))
+
+
+def turn_number(turn: str) -> int:
+    return int(turn.rpartition("-")[2])
 
 
 def from_turn(turn: Turn) -> Properties:

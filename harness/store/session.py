@@ -1,19 +1,24 @@
 """One session's named graph. `Graph` hands it out only to a scope that may read it."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import secrets
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from datetime import datetime
-from functools import cached_property
 
 from pyoxigraph import NamedNode
 
 from harness import iri
+from harness.errors import NotFoundError
 from harness.messages import of_type
-from harness.records import Batch, Frame, Note, SessionInfo, Turn, Usage, Work
+from harness.records import Batch, Frame, Note, SessionInfo, Turn, Usage
 from harness.scope import Scope
 from harness.store import rdf
-from harness.store.database import Change, Database
+from harness.store.change import Change
 from harness.store.notebook import Notebook
+from harness.store.tenant import drop, kept
 
+SAID = "/messages"  # after a turn's IRI, the news that its messages were written
+
+_PROBES = 8
 _CACHED_TURNS = 16
 _CACHED_SUMMARIES = 1000
 
@@ -23,15 +28,16 @@ _FAILURES = "SELECT ?error WHERE { ?batch mem:error ?error; mem:at ?at } ORDER B
 
 
 class Session:
-    def __init__(self, db: Database, name: str, owner: str | None, notebook: Notebook) -> None:
+    def __init__(self, name: str, owner: str | None, notebook: Notebook) -> None:
         self.name = name
         self.owner = owner
         self.notebook = notebook
+        self.tenant = notebook.tenant
         self.iri = iri.mint(name)
-        self.gone = False  # it was erased, and takes no more writes
-        self._db = db
+        self.id: str | None = None  # once it is stored; it tells this from a later session of the same name
         self._turns: dict[int, Turn] = {}
         self._summaries: dict[int, str] = {}
+        self.tenant.readers.add(self)
 
     @property
     def group(self) -> bool:
@@ -43,29 +49,50 @@ class Session:
         """What may be seen from inside it."""
         return Scope(self.owner, self.name, alone=self.group)
 
-    def reload(self) -> None:
+    @property
+    def gone(self) -> bool:
+        """It was erased. Whoever still holds it finds it empty, and it takes no more writes."""
+        return self.id is not None and not self._exists
+
+    def outdate(self, news: Collection[str] | None) -> None:
+        if news is None:
+            self.unload()
+            drop(self, "_exists", "last", "tip", "hidden", "erased", "_forks", "frame", "waiting")
+            return
+        if self.iri in news:
+            drop(self, "frame")
+        numbers = sorted(
+            rdf.turn_number(each) for each in news if each.rpartition("-")[0] == f"{self.iri}/block"
+        )
+        for number in numbers:
+            self._turns.pop(number, None)
+            self._summaries.pop(number, None)
+        if len(numbers) > _CACHED_TURNS or "last" not in vars(self):
+            drop(self, "last", "tip", "hidden", "_forks", "waiting")
+        elif self._exists:
+            self._absorb(self.turns(numbers))
+
+    def unload(self) -> None:
         self._turns.clear()
         self._summaries.clear()
-        for cached in ("hidden", "erased", "frame"):
-            vars(self).pop(cached, None)
 
-    @cached_property
+    @kept
     def last(self) -> int:
-        """The number of the newest turn. Numbers have no gaps, so it is found by bisection."""
-        present, absent = 0, 1
-        while self._value(absent, "number"):
-            present, absent = absent, absent * 2
-        while absent - present > 1:
-            middle = (present + absent) // 2
-            present, absent = (middle, absent) if self._value(middle, "number") else (present, middle)
+        """The number of the newest turn. Numbers have no gaps, so a few rounds of probes find it."""
+        present, absent = 0, 0 if self._exists else 1
+        while absent != present + 1:
+            step = -(-(absent - present) // _PROBES) if absent else max(1, present)
+            probes = range(present + step, absent or present + step * (_PROBES + 1), step)
+            found = sum(map(bool, self._values(probes, "number")))
+            present, absent = present + found * step, probes[found] if found < len(probes) else absent
         return present
 
-    @cached_property
+    @kept
     def tip(self) -> int:
         """The end of the current branch; 0 before its first turn."""
         return self.last
 
-    @cached_property
+    @kept
     def hidden(self) -> frozenset[int]:
         """The turns that nothing may recall: those off the current branch, and those that were erased."""
         hidden = {*range(self.tip + 1, self.last + 1), *self.erased}
@@ -76,35 +103,57 @@ class Session:
                 reached = parent
         return frozenset(hidden)
 
-    @cached_property
+    @kept
     def erased(self) -> frozenset[int]:
         return frozenset(self._numbers("status", "erased"))
 
-    @cached_property
+    @kept
     def _forks(self) -> dict[int, int]:
         """The turns whose parent is not the turn before, each with its parent."""
-        return {number: int(self._value(number, "forksAfter") or 0) for number in self._numbers("forksAfter")}
+        forks = self._numbers("forksAfter")
+        return {
+            fork: int(parent or 0)
+            for fork, parent in zip(forks, self._values(forks, "forksAfter"), strict=True)
+        }
+
+    @kept
+    def waiting(self) -> dict[int, None]:
+        """The turns that the worker has yet to reach, in order."""
+        return dict.fromkeys(sorted(self._numbers("pending")))
+
+    @kept
+    def _exists(self) -> bool:
+        node = self.tenant.node(self.iri)
+        return bool(node) and (node.get("id") or "") == self.id
 
     def follow(self, tip: int | None) -> None:
         """Make the path from the root to `tip` the current branch. Writing a new turn does that too."""
         if (tip or 0) != self.tip:
             self.tip = tip or 0
-            vars(self).pop("hidden", None)
+            drop(self, "hidden")
 
     def state(self, key: str) -> str | None:
         """What was kept under `key` by `write`. An erasure drops it."""
         return self.node(iri.node("state", key)).get("state")
 
-    @cached_property
+    @kept
     def frame(self) -> Frame | None:
-        stored = self._db.value(self.iri, "frame")
+        stored = self.tenant.value(self.iri, "frame") if self._exists else None
         return rdf.to_frame(stored) if stored else None
 
     def turn(self, number: int) -> Turn:
-        if (turn := self._turns.get(number)) is None:
-            turn = rdf.to_turn(self.name, self.node(iri.block(number)))
-            self._cache(turn)
-        return turn
+        return self.turns([number])[0]
+
+    def turns(self, numbers: Sequence[int]) -> list[Turn]:
+        with self.tenant:
+            if self.gone:
+                raise NotFoundError(f"Session {self.name!r} has just been erased.")
+            turns = {number: self._turns[number] for number in numbers if number in self._turns}
+            if unread := [self._iri(number) for number in numbers if number not in turns]:
+                for node in self.tenant.nodes(unread):
+                    self._cache(turn := rdf.to_turn(self.name, node))
+                    turns[turn.number] = turn
+            return [turns[number] for number in numbers]
 
     @property
     def last_at(self) -> datetime | None:
@@ -112,14 +161,19 @@ class Session:
         return next((self.turn(number).at for number in kept), None)
 
     def summary(self, number: int) -> str:
-        if (summary := self._summaries.get(number)) is None:
+        return self.summaries([number])[0]
+
+    def summaries(self, numbers: Sequence[int]) -> list[str]:
+        with self.tenant:
             if len(self._summaries) >= _CACHED_SUMMARIES:
                 self._summaries.clear()
-            summary = self._summaries[number] = self._value(number, "summary") or ""
-        return summary
+            if unread := [number for number in numbers if number not in self._summaries]:
+                found = self._values(unread, "summary") if self._exists else [""] * len(unread)
+                self._summaries.update(zip(unread, (summary or "" for summary in found), strict=True))
+            return [self._summaries[number] for number in numbers]
 
     def node(self, local: str) -> rdf.Node:
-        return self._db.node(f"{self.iri}/{local}")
+        return self.tenant.node(f"{self.iri}/{local}")
 
     def holder(self, digest: str) -> int | None:
         """The turn that has the message with this digest."""
@@ -129,20 +183,16 @@ class Session:
         """The erased turn that had it, so that a transcript that comes again does not bring it back."""
         return next(iter(self._numbers("erasedMark", digest[: rdf.MARK])), None) if self.erased else None
 
-    def pending(self) -> dict[int, Work]:
-        kinds: tuple[Work, ...] = ("model", "extractive")
-        return dict(sorted((number, work) for work in kinds for number in self._numbers("pending", work)))
-
     def info(self) -> SessionInfo:
-        totals = {kind: Usage(*map(int, sums)) for kind, *sums in self._db.select(self.iri, _USAGE)}
-        failures = self._db.select(self.iri, _FAILURES)
+        totals = {kind: Usage(*map(int, sums)) for kind, *sums in self.tenant.select(self.iri, _USAGE)}
+        failures = self.tenant.select(self.iri, _FAILURES)
         return SessionInfo(
             name=self.name,
             owner=self.owner,
             group=self.group,
             turns=self.last - len(self.erased),
             last_at=self.last_at,
-            pending=len(self.pending()),
+            pending=len(self.waiting),
             usage=totals.get(rdf.term("Turn").value, Usage()),
             worker_usage=totals.get(rdf.term("Batch").value, Usage()),
             worker_failures=len(failures),
@@ -150,11 +200,12 @@ class Session:
         )
 
     def create(self) -> None:
-        change = Change()
+        change, identity = Change(), secrets.token_hex(8)
         change.add(self.iri, {"type": rdf.term("Session"), "label": self.name, "owner": self.owner})
-        change.add(self.iri, {"group": self.group or None})
+        change.add(self.iri, {"group": self.group or None, "id": identity})
         self.notebook.stage(change, [])
-        self._db.commit(change)
+        self.tenant.commit(change)
+        self.id, self._exists, self.last = identity, True, 0
 
     def write(
         self,
@@ -169,45 +220,57 @@ class Session:
         figures: Mapping[int, str] | None = None,
     ) -> None:
         """Store all of it or none. A turn replaces the one of its number, so a retry adds nothing."""
-        if self.gone:
-            return
-        change = Change()
-        for turn in turns:
-            self._write_turn(change, turn)
-        for turn in summaries:
-            change.set(turn.iri, rdf.from_summary(turn))
-        if notes:
-            self.notebook.stage(change, notes)
-        for number, names in (entities or {}).items():
-            self.notebook.stage_entities(change, iri.turn(self.name, number), names)
-        for batch in batches:
-            change.add(iri.mint(self.name, iri.node("batch", repr(batch))), rdf.from_batch(self.name, batch))
-        if frame is not None and frame != self.frame:
-            self._write_frame(change, frame)
-        for key, state in (states or {}).items():
-            change.set(iri.mint(self.name, iri.node("state", key)), {"state": state})
-        for number, sizes in (figures or {}).items():
-            put = change.add if number > self.last else change.set
-            put(iri.turn(self.name, number), {"request": sizes})
-        self._db.commit(change)
+        with self.tenant:
+            if not self._exists:
+                return
+            change = Change()
+            for turn in turns:
+                self._write_turn(change, turn)
+            for turn in summaries:
+                change.set(turn.iri, rdf.from_summary(turn))
+            change.announce(turn.iri for turn in (*turns, *summaries))
+            if notes:
+                self.notebook.stage(change, notes)
+            for number, names in (entities or {}).items():
+                self.notebook.stage_entities(change, self._iri(number), names)
+            for batch in batches:
+                change.add(
+                    iri.mint(self.name, iri.node("batch", repr(batch))), rdf.from_batch(self.name, batch)
+                )
+            if frame is not None and frame != self.frame:
+                self._write_frame(change, frame)
+            for key, state in (states or {}).items():
+                change.set(iri.mint(self.name, iri.node("state", key)), {"state": state})
+            for number, sizes in (figures or {}).items():
+                (change.add if number > self.last else change.set)(self._iri(number), {"request": sizes})
+            self.tenant.commit(change)
 
+            self._absorb([*turns, *summaries])
+            if frame is not None:
+                self.frame = frame
+            self.notebook.absorb(notes)
+
+    def _absorb(self, turns: Iterable[Turn]) -> None:
+        """Bring what is kept up to these turns, which have just been written."""
         for turn in turns:
             if turn.number > self.last:
                 self._grow(turn)
-        self.frame = frame or self.frame
-        for turn in (*turns, *summaries):
+            if turn.pending:
+                self.waiting[turn.number] = None
+            else:
+                self.waiting.pop(turn.number, None)
             self._cache(turn)
-        self.notebook.absorb(notes)
 
     def _grow(self, turn: Turn) -> None:
         if (turn.parent or 0) != turn.number - 1:
             self._forks[turn.number] = turn.parent or 0
         if not (turn.parent or 0) == self.tip == self.last:
-            vars(self).pop("hidden", None)
+            drop(self, "hidden")
         self.tip = self.last = turn.number
 
     def _write_turn(self, change: Change, turn: Turn) -> None:
         (change.add if turn.number > self.last else change.set)(turn.iri, rdf.from_turn(turn))
+        change.announce([turn.iri + SAID])
         for number, result in enumerate(of_type("tool_result", turn.messages), 1):
             change.add(
                 iri.mint(self.name, iri.result(turn.number, number)),
@@ -220,16 +283,20 @@ class Session:
 
     def _write_frame(self, change: Change, frame: Frame) -> None:
         change.set(self.iri, {"frame": rdf.from_frame(frame)})
+        change.announce([self.iri])
         for line in frame.lines:
             if line.first < line.last:
                 roll_up = iri.mint(self.name, iri.blocks(line.first, line.last))
                 change.set(roll_up, rdf.from_roll_up(self.name, line))
 
-    def _value(self, number: int, name: str) -> str | None:
-        return self._db.value(f"{self.iri}/{iri.block(number)}", name)
+    def _iri(self, number: int) -> str:
+        return f"{self.iri}/{iri.block(number)}"
+
+    def _values(self, numbers: Iterable[int], name: str) -> list[str | None]:
+        return self.tenant.values([self._iri(number) for number in numbers], name)
 
     def _numbers(self, name: str, value: rdf.Value | None = None) -> list[int]:
-        return [int(turn.rpartition("-")[2]) for turn in self._db.subjects(self.iri, name, value)]
+        return list(map(rdf.turn_number, self.tenant.subjects(self.iri, name, value))) if self._exists else []
 
     def _cache(self, turn: Turn) -> None:
         self._turns[turn.number] = turn

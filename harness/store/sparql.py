@@ -1,4 +1,4 @@
-"""Users' SPARQL, run on a snapshot in a child process, where a runaway query harms nothing."""
+"""Users' SPARQL, run in a child process, where a runaway query harms nothing."""
 
 import json
 import os
@@ -13,8 +13,8 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from harness.errors import QueryError
-from harness.store.database import Database
+from harness.errors import QueryError, StoreError
+from harness.files import make_private
 from harness.store.rdf import PREFIXES
 
 MAX_QUERY = 1_000_000
@@ -39,55 +39,66 @@ class Asked(NamedTuple):
     named_graphs: list[str]
 
 
-class Sandbox:
-    """The child and its snapshot are kept for the next query, until the store changes."""
+class Snapshot(NamedTuple):
+    """How to get a copy of an embedded store."""
 
-    def __init__(self, db: Database, folder: Path) -> None:
-        self._db = db
-        self._folder = folder
+    folder: Path
+    take: Callable[[Path], None]
+    version: Callable[[], int]  # rises with every write
+
+
+def request(query: str, timeout: float, **details: object) -> dict[str, Any]:
+    if not isinstance(query, str):
+        raise QueryError(f"A query is a string, not {type(query).__name__}.")
+    if len(query) > MAX_QUERY:
+        raise QueryError(f"The query has {len(query):,} characters; the limit is {MAX_QUERY:,}.")
+    return {"query": query, "timeout": timeout, "prefixes": PREFIXES, **details}
+
+
+def rows(answer: dict[str, Any]) -> list[dict[str, Any]]:
+    return [{name: _to_python(*cell) for name, cell in row.items()} for row in answer["rows"]]
+
+
+class Sandbox:
+    """The child is kept for the next query, and so is its snapshot until the store changes.
+
+    With no snapshot, the child checks the query and passes it to the server that the request names.
+    """
+
+    def __init__(self, snapshot: Snapshot | None) -> None:
+        self._snapshot = snapshot
         self._lock = threading.Lock()
         self._child: subprocess.Popen[bytes] | None = None
         self._version: int | None = None
-        shutil.rmtree(folder, ignore_errors=True)
+        self._stop()
 
-    def run(self, query: str, graphs: list[str] | None, timeout: float) -> list[dict[str, Any]]:
-        """`graphs` are the only ones that the query can see; None is all of them."""
-        rows = self._answer(query, timeout, graphs=graphs)["rows"]
-        return [{name: _to_python(*cell) for name, cell in row.items()} for row in rows]
-
-    def document(self, query: str, asked: Asked, timeout: float) -> tuple[str, str]:
-        """The media type and text of the result."""
-        answer = self._answer(query, timeout, **asked._asdict())
-        return answer["type"], answer["text"]
+    def answer(self, request: dict[str, Any]) -> dict[str, Any]:
+        with self._lock:
+            try:
+                answer: dict[str, Any] = self._ask(request)
+            except BaseException:
+                self._stop()
+                raise
+        if "error" in answer:
+            raise (StoreError if answer.get("of_store") else QueryError)(answer["error"])
+        return answer
 
     def close(self) -> None:
         with self._lock:
             self._stop()
 
-    def _answer(self, query: str, timeout: float, **details: object) -> Any:
-        if len(query) > MAX_QUERY:
-            raise QueryError(f"The query has {len(query):,} characters; the limit is {MAX_QUERY:,}.")
-        with self._lock:
-            try:
-                answer = self._ask({"query": query, "timeout": timeout, **details})
-            except BaseException:
-                self._stop()
-                raise
-        if "error" in answer:
-            raise QueryError(answer["error"])
-        return answer
-
     def _ask(self, request: dict[str, Any]) -> Any:
         if self._child is None or self._child.poll() is not None:
             self._stop()
             self._child = _start()
-        if self._version != self._db.version:
+        if (snapshot := self._snapshot) and self._version != (version := snapshot.version()):
             self._exchange({"open": None}, request["timeout"])
-            shutil.rmtree(self._folder, ignore_errors=True)
-            self._version = self._db.version
-            self._db.snapshot(self._folder)
-            self._exchange({"open": str(self._folder)}, request["timeout"])
-        return self._exchange(request | {"prefixes": PREFIXES}, request["timeout"])
+            shutil.rmtree(snapshot.folder, ignore_errors=True)
+            self._version = version
+            make_private(snapshot.folder)
+            snapshot.take(snapshot.folder / "graph")
+            self._exchange({"open": str(snapshot.folder / "graph")}, request["timeout"])
+        return self._exchange(request, request["timeout"])
 
     def _exchange(self, request: dict[str, Any], timeout: float) -> Any:
         child = self._child
@@ -108,7 +119,8 @@ class Sandbox:
         if child:
             with suppress(BrokenPipeError), child:
                 child.kill()
-            shutil.rmtree(self._folder, ignore_errors=True)
+        if self._snapshot:
+            shutil.rmtree(self._snapshot.folder, ignore_errors=True)
 
 
 def _start() -> subprocess.Popen[bytes]:

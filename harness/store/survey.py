@@ -5,9 +5,8 @@ from operator import sub
 
 from harness import iri
 from harness.records import Usage
-from harness.store.database import Database
 from harness.store.notebook import Notebook
-from harness.store.rdf import USAGE, Node
+from harness.store.rdf import USAGE, Node, turn_number
 from harness.store.session import Session
 
 _MENTIONS = (
@@ -20,41 +19,40 @@ _WORKERS_SUM = "SELECT (SUM(?tokens) AS ?sum) { ?call a mem:Batch; mem:%s ?token
 _FAILED = "SELECT ?batch { ?batch mem:error ?error; mem:at ?at } ORDER BY DESC(?at) LIMIT %d"
 
 
-class Survey:
-    def __init__(self, db: Database) -> None:
-        self._db = db
-
-    def figures(self, session: Session) -> dict[int, str]:
-        """Of each turn for which a request was made."""
-        return {_number(turn): figures for turn, figures in self._db.select(session.iri, _FIGURES)}
-
-    def answered(self, session: Session) -> set[int]:
-        """The turns for which a provider reported tokens."""
-        return {_number(turn) for (turn,) in self._db.select(session.iri, _ANSWERED) if "/block-" in turn}
-
-    def usage(self, session: Session) -> tuple[Usage, Usage]:
-        """The turns' and the worker's. Finding the first by subtraction spares a join a turn."""
-        total, worker = (
-            [int(self._db.select(session.iri, query % name)[0][0]) for name in USAGE]
-            for query in (_SUM, _WORKERS_SUM)
-        )
-        return Usage(*map(sub, total, worker)), Usage(*worker)
-
-    def cache_read(self, session: Session, number: int) -> int | None:
-        tokens = self._db.value(iri.turn(session.name, number), "cacheReadTokens")
-        return None if tokens is None else int(tokens)
-
-    def failures(self, session: Session, limit: int) -> list[Node]:
-        """The worker's calls that went wrong, the newest first."""
-        return [self._db.node(batch) for (batch,) in self._db.select(session.iri, _FAILED % limit)]
-
-    def entities(self, notebook: Notebook) -> dict[tuple[str, str], set[str]]:
-        """The turns and notes that mention each, by its IRI and label."""
-        sources = defaultdict[tuple[str, str], set[str]](set)
-        for entity, label, source in self._db.select(notebook.iri, _MENTIONS):
-            sources[entity, label].add(source)
-        return sources
+def figures(session: Session) -> dict[int, str]:
+    """Of each turn for which a request was made."""
+    return {turn_number(turn): figures for turn, figures in session.tenant.select(session.iri, _FIGURES)}
 
 
-def _number(turn: str) -> int:
-    return int(turn.rpartition("-")[2])
+def answered(session: Session) -> set[int]:
+    """The turns for which a provider reported tokens."""
+    return {
+        turn_number(turn) for (turn,) in session.tenant.select(session.iri, _ANSWERED) if "/block-" in turn
+    }
+
+
+def usage(session: Session) -> tuple[Usage, Usage]:
+    """The turns' and the worker's. Finding the first by subtraction spares a join a turn."""
+    total, worker = (
+        [int(session.tenant.select(session.iri, query % name)[0][0]) for name in USAGE]
+        for query in (_SUM, _WORKERS_SUM)
+    )
+    return Usage(*map(sub, total, worker)), Usage(*worker)
+
+
+def cache_read(session: Session, number: int) -> int | None:
+    tokens = session.tenant.value(iri.turn(session.name, number), "cacheReadTokens")
+    return None if tokens is None else int(tokens)
+
+
+def failures(session: Session, limit: int) -> list[Node]:
+    """The worker's calls that went wrong, the newest first."""
+    return [session.tenant.node(batch) for (batch,) in session.tenant.select(session.iri, _FAILED % limit)]
+
+
+def entities(notebook: Notebook) -> dict[tuple[str, str], set[str]]:
+    """The turns and notes that mention each, by its IRI and label."""
+    sources = defaultdict[tuple[str, str], set[str]](set)
+    for entity, label, source in notebook.tenant.select(notebook.iri, _MENTIONS):
+        sources[entity, label].add(source)
+    return sources

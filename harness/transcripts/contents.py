@@ -1,4 +1,4 @@
-"""What an export holds, read from the graph a turn at a time, so that nobody waits for all of it."""
+"""What an export holds, read from the graph a few turns at a time, so that nobody waits for all of it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,13 +9,14 @@ from harness import iri
 from harness.errors import NotFoundError
 from harness.messages import to_json
 from harness.records import Note
-from harness.store.database import Change
-from harness.store.graph import STORE, Graph
-from harness.store.rdf import term
+from harness.store import dump
+from harness.store.change import Change, to_quad
+from harness.store.graph import Graph
+from harness.store.rdf import PINNED, STORE, term
 from harness.store.session import Session
 from harness.transcripts.archive import Head, Header, Page, PinnedText, Record
 
-PINNED = {"MEMORY.md": "memoryFile", "USER.md": "userFile"}  # the property that carries each in RDF
+_AT_ONCE = 50
 
 
 @dataclass(frozen=True)
@@ -29,31 +30,27 @@ class Contents:
     def records(self) -> Iterator[Record]:
         yield self.header
         for session in self.sessions:
-            with self.graph.lock:
+            with session.tenant:
                 head = Head(session.name, session.last, session.owner, session.group, session.frame)
-                batches = self.graph.dump.batches(session.iri)
+                batches = dump.batches(session)
             yield head
-            for number in range(1, head.turns + 1):
-                with self.graph.lock:
+            for first in range(1, head.turns + 1, _AT_ONCE):
+                with session.tenant:
                     if session.gone:
                         raise NotFoundError(f"{session.iri} was erased during the export. Export again.")
-                    turn = session.turn(number)
-                    entities = self.graph.dump.entities(turn.iri)
-                yield Page(turn, tuple(entities.values()))
+                    turns = session.turns(range(first, min(first + _AT_ONCE, head.turns + 1)))
+                    entities = dump.entities(self.graph, [turn.iri for turn in turns])
+                yield from (Page(t, tuple(names.values())) for t, names in zip(turns, entities, strict=True))
             yield from batches
         yield from self.notes
         yield from self.pinned
 
     def quads(self) -> Iterator[Quad]:
-        yield from self._outside().quads
-        dump, shared = self.graph.dump, {note.iri for note in self.notes}
-        for note in self.notes:
-            with self.graph.lock:
-                shared.update(dump.entities(note.iri))
+        yield from map(to_quad, self._outside().added)
+        notes = [note.iri for note in self.notes]
+        shared = set(notes).union(*dump.entities(self.graph, notes))
         for session in self.sessions:
-            with self.graph.lock:
-                subjects = dump.subjects(session.iri)
-            for quad in self._about(subjects):
+            for quad in self._about(dump.subjects(session)):
                 if quad.predicate == term("mentions"):
                     shared.add(str(quad.object)[1:-1])
                 yield quad
@@ -61,10 +58,8 @@ class Contents:
         yield from self._about(sorted(node for node in shared if iri.parse(node).session not in exported))
 
     def _about(self, subjects: list[str]) -> Iterator[Quad]:
-        for subject in subjects:
-            with self.graph.lock:
-                quads = self.graph.dump.quads(subject)
-            yield from quads
+        for first in range(0, len(subjects), _AT_ONCE):
+            yield from dump.quads(self.graph, subjects[first : first + _AT_ONCE])
 
     def _outside(self) -> Change:
         """The notebooks themselves, with their files, and the store's token ratios."""

@@ -13,14 +13,15 @@ from typing import IO, TYPE_CHECKING, Any
 
 from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store, parse, serialize
 
-from harness import iri
 from harness.errors import InputError
 from harness.scope import Scope
+from harness.store.databases.embedded import Embedded
 from harness.store.graph import Graph
+from harness.store.peers import Peers
 from harness.store.rdf import PREFIXES, term
 from harness.transcripts import archive, files
 from harness.transcripts.archive import Header, PinnedText, Record
-from harness.transcripts.contents import PINNED, Contents
+from harness.transcripts.contents import Contents
 
 if TYPE_CHECKING:
     import rdflib
@@ -60,7 +61,7 @@ def read(path: Path) -> Iterator[Record]:
     with TemporaryDirectory() as scratch:
         try:
             _load(path, Path(scratch) / "graph")
-            with closing(Graph(Path(scratch))) as graph:
+            with closing(Graph(Embedded(Path(scratch)), Peers(), str(path))) as graph:
                 lines = archive.write(_contents(graph).records())
                 yield from archive.read((str(path), json.loads(line)) for line in lines)
         except InputError:
@@ -83,11 +84,10 @@ def _contents(graph: Graph) -> Contents:
     everything = Scope.reader(None)
     notebooks = graph.notebooks(everything)
     pinned = [
-        PinnedText(notebook.user, file, node[name])  # type: ignore[arg-type]
+        PinnedText(notebook.user, file, text)  # type: ignore[arg-type]
         for notebook in notebooks
-        if notebook.user and (node := graph.node(iri.Address(notebook.name), everything))
-        for file, name in PINNED.items()
-        if node.get(name)
+        for file, text in notebook.files.items()
+        if notebook.user and text
     ]
     notes = [note for notebook in notebooks for note in notebook.catalogue.notes.values()]
     header = Header(token_ratios=json.loads(graph.setting("tokenRatios") or "{}"))

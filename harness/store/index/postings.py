@@ -7,7 +7,7 @@ from zlib import crc32
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.store.columns import Ints
+from harness.store.index.columns import Ints
 from harness.text.terms import can_link
 
 Hashes = NDArray[np.uint32]

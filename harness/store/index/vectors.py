@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.store.columns import Growing, Ints
+from harness.store.index.columns import Growing, Ints
 
 _SHORTLIST = 2  # times as many as are asked for pass the comparison of signs, and are compared in full
 

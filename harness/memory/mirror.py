@@ -1,0 +1,46 @@
+"""On a graph server, the pinned files are kept in the graph, and each folder's are working copies."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from harness.config.schema import Memory
+from harness.files import read_text, replace_file
+from harness.memory.pinned import Pinned, folder
+from harness.store.notebook import Notebook
+from harness.text.masking import Masker
+
+_BASE = ".synced.json"  # the user's name, and the files as they last were in both places
+
+
+def synchronise(notebook: Notebook, settings: Memory, masker: Masker) -> None:
+    if not (settings.l0_graph_endpoint and notebook.user):
+        return
+    path = folder(settings, notebook.user) / _BASE
+    with notebook.tenant:
+        base = json.loads(read_text(path))["files"] if path.exists() else dict.fromkeys(notebook.files, "")
+        merged = {}
+        for file in Pinned.of(settings, notebook.user).files:
+            name, ours = file.path.name, masker.text(file.read())
+            merged[name] = _merged(base[name], ours, notebook.files[name])
+            if merged[name] != ours:
+                replace_file(file.path, f"{merged[name]}\n".encode())
+        if merged != notebook.files:
+            notebook.write([], merged)
+        if merged != base:
+            replace_file(path, json.dumps({"user": notebook.user, "files": merged}).encode())
+
+
+def copies(settings: Memory) -> Iterator[tuple[str, Path]]:
+    """The users who have working copies here, each with their folder."""
+    bases = (settings.root / "users").glob(f"*/{_BASE}")
+    return ((json.loads(read_text(path))["user"], path.parent) for path in bases)
+
+
+def _merged(base: str, ours: str, theirs: str) -> str:
+    """If both have changed, the lines that were added and removed here are added and removed there."""
+    if base in (ours, theirs):
+        return theirs if ours == base else ours
+    before, here, there = (text.splitlines() for text in (base, ours, theirs))
+    kept = [line for line in there if line in here or line not in before]
+    return "\n".join(kept + [line for line in here if line not in before and line not in there])
