@@ -1,10 +1,14 @@
 import os
+from contextlib import closing, nullcontext
 
 import pytest
 from hypothesis import HealthCheck, settings
 
 from harness import Harness
 from harness.config import load
+from harness.config.schema import Memory
+from harness.store.opening import open_graph
+from tests.backends import Oxigraph, Redis
 from tests.standin import StandIn
 from tests.support import KEY, merged
 
@@ -12,6 +16,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    kinds = "embedded", "guest", "server", "replica"
+    parser.addoption("--store", choices=kinds, default="embedded", help="where the tests keep their graphs")
 
 
 @pytest.fixture(autouse=True)
@@ -34,7 +43,31 @@ def server():
 
 
 @pytest.fixture
-def opened(server, tmp_path):
+def oxigraph(tmp_path):
+    with Oxigraph(tmp_path / "oxigraph") as backend:
+        yield backend
+
+
+@pytest.fixture
+def redis(tmp_path):
+    with Redis(tmp_path / "redis") as backend:
+        yield backend
+
+
+@pytest.fixture
+def store(request, tmp_path):
+    """The settings of this test's store. A test may name its kinds, by parametrising this indirectly."""
+    kind, memory = getattr(request, "param", request.config.option.store), {"root": tmp_path / "store"}
+    if kind in ("server", "replica"):
+        memory["l0_graph_endpoint"] = request.getfixturevalue("oxigraph").url
+    if kind == "replica":
+        memory["redis_url"] = request.getfixturevalue("redis").url
+    with closing(open_graph(Memory(**memory))) if kind == "guest" else nullcontext():
+        yield memory
+
+
+@pytest.fixture
+def opened(server, store):
     """Open a harness on this test's store and stand-in. `budget` and `batch` reach the nested tables."""
     harnesses = []
 
@@ -43,7 +76,8 @@ def opened(server, tmp_path):
             "provider": {"base_url": server.url, "api_key_env": "STANDIN_KEY", "max_retries": 0},
             "models": {"embedding": "none"},
             "context": {"budget": budget or {}},
-            "memory": {"root": tmp_path / "store", "batch": {"use_model": False} | (batch or {})},
+            "memory": ({} if "root" in tables.get("memory", {}) else store)
+            | {"batch": {"use_model": False} | (batch or {})},
         }
         settings = merged(base, tables)
         harness = Harness(load(None, settings), embedder=embedder) if embedder else door.open(**settings)

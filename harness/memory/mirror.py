@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from harness.config.schema import Memory
+from harness.errors import ConfigError
 from harness.files import read_text, replace_file
 from harness.memory.pinned import Pinned, folder
 from harness.store.notebook import Notebook
@@ -21,7 +22,16 @@ def synchronise(notebook: Notebook, settings: Memory, masker: Masker) -> None:
         base = json.loads(read_text(path))["files"] if path.exists() else dict.fromkeys(notebook.files, "")
         merged = {}
         for file in Pinned.of(settings, notebook.user).files:
-            name, ours = file.path.name, masker.text(file.read())
+            name = file.path.name
+            try:
+                ours = masker.text(file.read())
+            except (
+                ConfigError
+            ):  # which the next prompt tells; meanwhile only removals count, for erasure's sake
+                legible = masker.text(file.path.read_text(encoding="utf-8-sig", errors="ignore"))
+                ours = "\n".join(line for line in base[name].splitlines() if line in legible)
+                merged[name] = _merged(base[name], ours, notebook.files[name])
+                continue
             merged[name] = _merged(base[name], ours, notebook.files[name])
             if merged[name] != ours:
                 replace_file(file.path, f"{merged[name]}\n".encode())

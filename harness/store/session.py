@@ -61,9 +61,8 @@ class Session:
             return
         if self.iri in news:
             drop(self, "frame")
-        numbers = sorted(
-            rdf.turn_number(each) for each in news if each.rpartition("-")[0] == f"{self.iri}/block"
-        )
+        turns = (each for each in news if each.startswith(f"{self.iri}/block-") and not each.endswith(SAID))
+        numbers = sorted(map(rdf.turn_number, turns))
         for number in numbers:
             self._turns.pop(number, None)
             self._summaries.pop(number, None)
