@@ -26,8 +26,8 @@ def cases(folder: Path, name: str, limit: int | None = None) -> Iterator[Case]:
     return (case(item, where) for where, item in islice(items(folder / f"{name}.jsonl.gz"), limit))
 
 
-def exchanges(folder: Path, count: int) -> list[Exchange]:
-    """The longmemeval histories end to end, less the few messages that are not half of a pair."""
-    turns = (turn for each in cases(folder, "longmemeval") for turn in turns_of(each.messages))
+def exchanges(folder: Path, count: int, name: str = "longmemeval") -> list[Exchange]:
+    """A set's histories end to end, less the few messages that are not half of a pair."""
+    turns = (turn for each in cases(folder, name) for turn in turns_of(each.messages))
     pairs = (turn for turn in turns if [entry.role for entry in turn] == ["user", "assistant"])
     return [Exchange(*(render(entry.blocks) for entry in pair)) for pair in islice(pairs, count)]

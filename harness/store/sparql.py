@@ -129,7 +129,8 @@ def _start() -> subprocess.Popen[bytes]:
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         stderr=subprocess.DEVNULL,
-        env=os.environ | {"MALLOC_ARENA_MAX": "2"},  # arenas count against the limit on address space
+        # Arenas count against the limit on address space.
+        env=os.environ | {"MALLOC_ARENA_MAX": "2", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))},
     )
 
 

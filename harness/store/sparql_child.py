@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from fnmatch import fnmatchcase
-from typing import Any
+from typing import Any, cast
 
 from pyoxigraph import (
     Literal,
@@ -20,7 +20,6 @@ from pyoxigraph import (
     RdfFormat,
     Store,
     Triple,
-    parse_query_results,
 )
 
 MAX_MEMORY = 1536 << 20
@@ -31,9 +30,6 @@ _FROM = re.compile("(fr)(om)", re.IGNORECASE)
 _UPDATE = re.compile(
     r"(?:^|[>\n])\s*(INSERT|DELETE|LOAD|CLEAR|DROP|CREATE|COPY|MOVE|ADD|WITH)\b", re.IGNORECASE
 )
-_ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}|\\U[0-9a-fA-F]{8}")
-_NO_GRAPH = "urn:harness:nothing"  # to a server, naming no graph means any
-_NO_SERVICE = "The query uses SERVICE, which is not allowed, or has a syntax error."
 _TOO_LARGE = "The result is too large. Add a LIMIT."
 _RESULTS = {
     "application/sparql-results+json": QueryResultsFormat.JSON,
@@ -59,56 +55,6 @@ class Refused(Exception):
     pass
 
 
-class Unreachable(Exception):
-    pass
-
-
-class Server:
-    """Stands in for a store whose data is on a server."""
-
-    def __init__(self, url: str, headers: dict[str, str], direct: bool, all: list[str]) -> None:
-        self._url, self._headers, self._direct, self._all = url, headers, direct, all
-
-    def query(
-        self,
-        query: str,
-        prefixes: dict[str, str],
-        use_default_graph_as_union: bool = False,
-        default_graph: list[NamedNode] | None = None,
-        named_graphs: list[NamedNode] | None = None,
-    ) -> Any:
-        import httpx
-
-        if _ESCAPE.search(query) and _SERVICE.search(_ESCAPE.sub(_unescaped, query)):
-            raise Refused(_NO_SERVICE)  # other parsers read escapes where Oxigraph's does not
-        shape = Store().query(query, prefixes=prefixes)  # what would crash the server crashes here
-        form = {"query": ["".join(f"PREFIX {name}: <{iri}> " for name, iri in prefixes.items()) + query]}
-        for role, graphs in (("default", default_graph), ("named", named_graphs)):
-            if use_default_graph_as_union or graphs is not None:
-                names = self._all if graphs is None else [graph.value for graph in graphs]
-                form[f"{role}-graph-uri"] = names or [_NO_GRAPH]
-        wanted = RdfFormat.N_TRIPLES if isinstance(shape, QueryTriples) else QueryResultsFormat.JSON
-        headers = self._headers | {"accept": wanted.media_type}
-        try:
-            response = httpx.post(
-                self._url, data=form, headers=headers, timeout=None, trust_env=not self._direct
-            )
-        except httpx.HTTPError:
-            raise Unreachable(f"The graph server at {self._url} does not answer. Try again.") from None
-        if not response.is_success:
-            raise Refused(
-                f"The graph server answered {response.status_code}: {' '.join(response.text.split()):.200}"
-            )
-        if isinstance(wanted, QueryResultsFormat):
-            return parse_query_results(response.content, wanted)
-        (triples := Store()).load(response.content, wanted)
-        return triples.query("CONSTRUCT WHERE { ?s ?p ?o }")
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    return chr(min(int(escape[0][2:], 16), sys.maxunicode))
-
-
 def uses(keyword: re.Pattern[str], query: str, prefixes: dict[str, str]) -> bool:
     """Let Oxigraph's own parser say whether a word is the keyword; other parsers disagree with it.
 
@@ -126,12 +72,10 @@ def uses(keyword: re.Pattern[str], query: str, prefixes: dict[str, str]) -> bool
 
 def refuse_service(query: str, prefixes: dict[str, str]) -> None:
     if uses(_SERVICE, query, prefixes):
-        raise Refused(_NO_SERVICE)
+        raise Refused("The query uses SERVICE, which is not allowed, or has a syntax error.")
 
 
-def rows(
-    store: Store | Server, query: str, graphs: list[str] | None, prefixes: dict[str, str]
-) -> Iterator[Row]:
+def rows(store: Store, query: str, graphs: list[str] | None, prefixes: dict[str, str]) -> Iterator[Row]:
     refuse_service(query, prefixes)
     if graphs is None:
         result = store.query(query, prefixes=prefixes, use_default_graph_as_union=True)
@@ -153,7 +97,7 @@ def cell(term: Any) -> list[str | None]:
     return [None if term is None else str(term) if isinstance(term, Triple) else term.value]
 
 
-def table(store: Store | Server, request: dict[str, Any]) -> dict[str, Any]:
+def table(store: Store, request: dict[str, Any]) -> dict[str, Any]:
     found, size = [], 0
     for row in rows(store, request["query"], request["graphs"], request["prefixes"]):
         found.append(row)
@@ -163,7 +107,7 @@ def table(store: Store | Server, request: dict[str, Any]) -> dict[str, Any]:
     return {"rows": found}
 
 
-def document(store: Store | Server, request: dict[str, Any]) -> dict[str, Any]:
+def document(store: Store, request: dict[str, Any]) -> dict[str, Any]:
     """The dataset is the protocol's, else the query's own, else the union of all graphs."""
     query, prefixes = request["query"], request["prefixes"]
     refuse_service(query, prefixes)
@@ -181,19 +125,25 @@ def document(store: Store | Server, request: dict[str, Any]) -> dict[str, Any]:
     return {"type": kind, "text": data.decode().translate(_FOR_XML if kind.endswith("xml") else {})}
 
 
-def answer(store: Store | Server, request: dict[str, Any]) -> dict[str, Any]:
+def answer(store: Store, request: dict[str, Any]) -> dict[str, Any]:
     try:
         return (document if "media_types" in request else table)(store, request)
     except SyntaxError as error:
         if update := _UPDATE.search(request["query"]):
             return {"error": f"SPARQL here is read-only, and {update[1].upper()} is an update."}
         return {"error": f"The query is not valid SPARQL: {' '.join(str(error).split()):.200}"}
-    except Unreachable as error:
-        return {"error": str(error), "of_store": True}
     except MemoryError:
         return {"error": "The query needs too much memory. Simplify it."}
+    except ConnectionError as error:
+        return {"error": str(error), "of_store": True}
     except (Refused, OSError, RuntimeError, ValueError) as error:
         return {"error": str(error)}
+
+
+def remote(server: dict[str, Any]) -> Store:
+    from harness.store.sparql_remote import Remote
+
+    return cast(Store, Remote(**server))
 
 
 def main() -> None:
@@ -208,9 +158,11 @@ def main() -> None:
         request = json.loads(line)
         if "open" in request:
             store, reply = Store.read_only(request["open"]) if request["open"] else Store(), {}
-        else:  # this watchdog works inside native code, and after the parent has died
+        else:
+            store = remote(request["server"]) if "server" in request else store
+            # This watchdog works inside native code, and after the parent has died.
             faulthandler.dump_traceback_later(request["timeout"], exit=True)
-            reply = answer(Server(**request["server"]) if "server" in request else store, request)
+            reply = answer(store, request)
             faulthandler.cancel_dump_traceback_later()
         print(json.dumps(reply), flush=True)
 

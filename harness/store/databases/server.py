@@ -54,10 +54,16 @@ class Server:
 
     def query(self, request: dict[str, Any]) -> dict[str, Any]:
         """The protocol has no word for the union of all graphs, so they are listed."""
-        kinds = ("Session", "Notebook") if request.get("graphs") is None else ()
-        graphs = [graph for kind in kinds for graph in self.subjects(None, "type", plain(term(kind)))]
+        if (graphs := request.get("graphs")) is None:
+            kinds = plain(term("Session")), plain(term("Notebook"))
+            graphs = [graph for kind in kinds for graph in self.subjects(None, "type", kind)]
         client = self._client
-        server = {"url": client.query_url, "headers": client.headers, "direct": client.direct, "all": graphs}
+        server = {
+            "url": client.query_url,
+            "headers": client.headers,
+            "direct": client.direct,
+            "graphs": graphs,
+        }
         return self._sandbox.answer(request | {"server": server})
 
     def news(self, tenant: str, since: str | None, claim: str | None) -> tuple[str, list[str] | None]:
