@@ -94,7 +94,10 @@ def commands(folder: Path) -> Calls:
         "flush": ["flush"],
     }
     calls: Calls = {name: partial(command, folder, *line) for name, line in lines.items()}
-    return calls | {"serve, until it listens": partial(_start, folder), "mcp, one search": partial(_mcp, folder)}
+    return calls | {
+        "serve, until it listens": partial(_start, folder),
+        "mcp, one search": partial(_mcp, folder),
+    }
 
 
 def command(folder: Path, *arguments: str) -> None:
@@ -107,7 +110,9 @@ def endpoints(folder: Path) -> Iterator[Calls]:
 
         def call(path: str, body: object = None, **headers: str) -> None:
             headers["authorization"] = f"Bearer {TOKEN}"
-            http.request("GET" if body is None else "POST", path, json=body, headers=headers).raise_for_status()
+            http.request(
+                "GET" if body is None else "POST", path, json=body, headers=headers
+            ).raise_for_status()
 
         def converse(path: str, model: str, **headers: str) -> None:
             history = [*chatter(60, words=700), {"role": "user", "content": f"{QUESTION} {uuid4().hex}"}]
@@ -132,7 +137,9 @@ def endpoints(folder: Path) -> Iterator[Calls]:
             "/sparql": partial(call, str(httpx.URL("/sparql", params={"query": QUERY}))),
             "/v1/messages, 60 turns": partial(converse, "/v1/messages", "claude-sonnet-5-5", **version),
             "/v1/chat/completions, 60 turns": partial(converse, "/v1/chat/completions", "gpt-4.1"),
-            **{f"inspector: {n}": partial(call, f"/inspector/api/{n}", body) for n, body in inspected.items()},
+            **{
+                f"inspector: {n}": partial(call, f"/inspector/api/{n}", body) for n, body in inspected.items()
+            },
         }
 
 

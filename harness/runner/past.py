@@ -31,5 +31,5 @@ class Past:
         if hidden := self.session.hidden:
             numbers = [number for number in numbers if number not in hidden]
         step = 1 << (len(numbers) // _SAMPLE).bit_length()  # the same turns, while the range grows
-        summaries = tuple(map(self.session.summary, numbers[::step]))
+        summaries = tuple(self.session.summaries(numbers[::step]))
         return Line(first, last, _gist(summaries) if summaries[1:] else "".join(summaries))

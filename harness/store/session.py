@@ -19,7 +19,7 @@ from harness.store.tenant import drop, kept
 SAID = "/messages"  # after a turn's IRI, the news that its messages were written
 
 _PROBES = 8
-_CACHED_TURNS = 16
+_CACHED_TURNS = 24
 _CACHED_SUMMARIES = 1000
 
 _USAGE = f"""SELECT ?type {" ".join(f"(SUM(?{name}) AS ?{name}Sum)" for name in rdf.USAGE)}
@@ -147,10 +147,10 @@ class Session:
         with self.tenant:
             if self.gone:
                 raise NotFoundError(f"Session {self.name!r} has just been erased.")
-            turns = {number: self._turns[number] for number in numbers if number in self._turns}
+            turns = {number: self._cache(self._turns[number]) for number in numbers if number in self._turns}
             if unread := [self._iri(number) for number in numbers if number not in turns]:
                 for node in self.tenant.nodes(unread):
-                    self._cache(turn := rdf.to_turn(self.name, node))
+                    turn = self._cache(rdf.to_turn(self.name, node))
                     turns[turn.number] = turn
             return [turns[number] for number in numbers]
 
@@ -258,6 +258,7 @@ class Session:
                 self.waiting[turn.number] = None
             else:
                 self.waiting.pop(turn.number, None)
+            self._summaries.pop(turn.number, None)
             self._cache(turn)
 
     def _grow(self, turn: Turn) -> None:
@@ -297,8 +298,9 @@ class Session:
     def _numbers(self, name: str, value: rdf.Value | None = None) -> list[int]:
         return list(map(rdf.turn_number, self.tenant.subjects(self.iri, name, value))) if self._exists else []
 
-    def _cache(self, turn: Turn) -> None:
+    def _cache(self, turn: Turn) -> Turn:
+        self._turns.pop(turn.number, None)
         self._turns[turn.number] = turn
-        self._summaries.pop(turn.number, None)
         if len(self._turns) > _CACHED_TURNS:
-            del self._turns[min(self._turns)]
+            del self._turns[next(iter(self._turns))]
+        return turn

@@ -3,9 +3,12 @@
 import secrets
 import time
 from collections.abc import Callable
+from itertools import count
 from typing import Self
 
 from harness.errors import StoreError
+
+_leases = count()
 
 
 class Peers:
@@ -14,6 +17,7 @@ class Peers:
     upkeep_seconds: float = 30  # between looks at what the others have left undone
 
     def __init__(self) -> None:
+        self.name = secrets.token_hex(8)
         self._held: dict[str, str] = {}
 
     def take(self, key: str, token: str, unless: str | None = None) -> bool:
@@ -45,7 +49,7 @@ class Lease:
     """One who has to wait takes the place next in line, so that a busy holder cannot shut them out."""
 
     def __init__(self, peers: Peers, kind: str, name: str = "") -> None:
-        self.token = secrets.token_hex(8)
+        self.token = f"{peers.name}.{next(_leases)}"
         self._peers = peers
         self._key, self._next = f"{kind} {name}", f"next {kind} {name}"
         self._held: list[str] = []

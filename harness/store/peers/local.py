@@ -28,6 +28,7 @@ def locked(path: str | Path) -> FileIO | None:
 class Local(Peers):
     def __init__(self, folder: Path, mourning: float = 0) -> None:
         """A dead holder's lease is free after `mourning` seconds, in which its last write ends."""
+        super().__init__()
         self._folder, self._mourning = folder, mourning
         self._files: dict[str, FileIO] = {}
 

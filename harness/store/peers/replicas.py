@@ -42,6 +42,7 @@ class Replicas(Peers):
     upkeep_seconds = 1
 
     def __init__(self, settings: Memory) -> None:
+        super().__init__()
         self._url, self._variable = settings.redis_url, settings.redis_password_env
         if self._variable and not os.environ.get(self._variable):
             raise ConfigError(f"Set {self._variable} to the password of {self._url}.")
