@@ -1,4 +1,5 @@
 import os
+import shutil
 from contextlib import closing, nullcontext
 
 import pytest
@@ -16,6 +17,11 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Most tests make a store, and on a disk most of that time goes in waiting for syncs.
+RAM = "/dev/shm"
+if os.access(RAM, os.W_OK) and shutil.disk_usage(RAM).free > 4 << 30:
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", RAM)
 
 
 def pytest_addoption(parser):

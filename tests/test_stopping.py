@@ -164,10 +164,12 @@ def test_chat_closes_with_its_terminal(server, monkeypatch, replying):
         assert stored(process) == [("failed", "User: A story")] * replying
 
 
-def test_ctrl_c_leaves_each_line_of_a_reply_on_the_screen_once(server, monkeypatch):
-    server.script(Reply("Once upon a time. " * 200, delay=0.2))
+def test_no_line_of_a_stopped_or_tall_reply_is_shown_twice(server, monkeypatch):
+    server.script(Reply("Once upon a time. " * 200, delay=0.2), "Taller than the screen. " * 400 + "Finis")
     with in_a_terminal(monkeypatch) as (_, terminal, until):
         terminal.write(b"A story\r")
         until("Once")
         terminal.write(b"\x03")
         assert b"^C" not in until("Stopped")  # which would wrap, and have the wrong line rubbed out
+        terminal.write(b"Another\r")
+        assert until("cache:").count(b"Finis") == 1
