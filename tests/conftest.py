@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 from contextlib import closing, nullcontext
@@ -27,6 +28,17 @@ if os.access(RAM, os.W_OK) and shutil.disk_usage(RAM).free > 4 << 30:
 def pytest_addoption(parser):
     kinds = "embedded", "guest", "server", "replica"
     parser.addoption("--store", choices=kinds, default="embedded", help="where the tests keep their graphs")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """The SDKs that the tests import are large, and searching them for garbage takes seconds."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 @pytest.fixture(autouse=True)
