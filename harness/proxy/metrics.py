@@ -4,7 +4,15 @@ import logging
 import math
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+from prometheus_client import (
+    CollectorRegistry,
+    Counter,
+    Gauge,
+    Histogram,
+    ProcessCollector,
+    disable_created_metrics,
+    generate_latest,
+)
 
 from harness.proxy.probe import Probe, Unanswered
 from harness.proxy.protocols import CHAT, MESSAGES
@@ -22,6 +30,7 @@ log = logging.getLogger("harness")
 
 class Metrics:
     def __init__(self, workspace: Workspace, traffic: Traffic) -> None:
+        disable_created_metrics()  # type: ignore[no-untyped-call]
         self._registry = registry = CollectorRegistry()
         self._traffic = traffic
         self._queue = Probe("The worker's queue", lambda: len(workspace.worker.queue))
