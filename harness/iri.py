@@ -15,6 +15,7 @@ from functools import lru_cache
 from urllib.parse import quote, unquote
 
 from harness.errors import InputError
+from harness.messages import mend
 
 SCHEME = "memory:"
 NOTEBOOK = "~"
@@ -93,10 +94,16 @@ def shorten(iri: str, session: str) -> str:
     return iri.removeprefix(mint(session) + "/")
 
 
-@lru_cache(maxsize=4096)
 def parse(iri: str, within: str | None = None) -> Address:
     """Read a full IRI, or a short one that belongs to the session `within`."""
-    text = str(iri).strip().strip("<>[]")
+    if not isinstance(iri, str):
+        raise InputError(f"An IRI is a string, not {type(iri).__name__}.")
+    return _parse(iri, within)
+
+
+@lru_cache(maxsize=4096)
+def _parse(iri: str, within: str | None) -> Address:
+    text = mend(iri).strip().strip("<>[]")
     if text.startswith(SCHEME):
         name, _, local = text.removeprefix(SCHEME).partition("/")
         session: str | None = unquote(name)

@@ -2,20 +2,21 @@
 
 import base64
 import io
-import json
 import math
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.messages import Block, mend
+from harness.messages import Block, check_block, listed, mend, to_json
+from harness.plain_json import plain
 
 Attachment = str | os.PathLike[str] | bytes | Block
 
 MAX_BYTES = 10_000_000  # as base64 it still fits a message
+MAX_ATTACHMENTS, MAX_ATTACHED = 1000, 100_000_000  # of one message: how many, and their characters as JSON
 PATCH = 28  # pixels along a side of one token
 LONGEST_SIDE, MOST_PER_IMAGE = 2576, 4784  # a larger image is scaled down to these pixels and tokens
 PER_PAGE = 3000 + MOST_PER_IMAGE  # a page is read as text and as an image
@@ -33,6 +34,16 @@ _REMEMBERED = 10_000
 _known: dict[
     tuple[str, int, int], int | None
 ] = {}  # keyed by hash and length, so that it keeps no data alive
+
+
+def attached(values: Iterable[Attachment]) -> tuple[Block, ...]:
+    blocks, size = [], 0
+    for block in map(attachment, values):
+        blocks.append(block)
+        if len(blocks) > MAX_ATTACHMENTS or (size := size + len(to_json(block))) > MAX_ATTACHED:
+            most = f"{MAX_ATTACHMENTS:,} attachments, of {MAX_ATTACHED // 10**6} MB in all"
+            raise InputError(f"A message takes at most {most}. Spread them over several turns.")
+    return tuple(blocks)
 
 
 def attachment(value: Attachment) -> Block:
@@ -95,16 +106,20 @@ def _block(data: bytes, name: str | None) -> Block:
 
 def _ready(block: Block) -> Block:
     """A checked copy, which the caller's later changes do not reach."""
-    match block:
+    try:
+        copy: Block = plain(dict(block))
+    except InputError as error:
+        raise InputError(f"Cannot attach the block: {error}") from None
+    match copy:
         case {"source": {"data": str(data)}} if len(data) > math.ceil(MAX_BYTES / 3) * 4:
             raise InputError(f"Cannot attach the block: the limit is {MAX_BYTES // 10**6} MB.")
         case {"type": "image" | "document", "source": {"type": str(kind)} as source}:
-            with suppress(KeyError, TypeError, ValueError):
-                if source[_SOURCE_FIELDS[kind]]:
-                    return dict(json.loads(mend(json.dumps(block, ensure_ascii=False))))
-    raise InputError(
-        f"A block to attach is an image or a document with a source, in JSON, not {block!r:.80}."
-    )
+            content = source.get(_SOURCE_FIELDS.get(kind))
+            if content and isinstance(content, str | list if kind == "content" else str):
+                for inner in listed(content):
+                    check_block(inner)
+                return copy
+    raise InputError(f"A block to attach is an image or a document with a source, in JSON, not {copy!r:.80}.")
 
 
 def _measure(kind: str, data: str) -> int | None:

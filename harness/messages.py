@@ -14,6 +14,9 @@ Block = Json
 
 THINKING = ("thinking", "redacted_thinking")
 MAX_MESSAGE = 16_000_000  # characters
+MAX_BLOCKS = 10_000  # in a message
+
+_READ = ("text", "tool_use", "tool_result")
 
 
 @dataclass(frozen=True)
@@ -60,6 +63,26 @@ def mend(text: str) -> str:
 def check_size(characters: int) -> None:
     if characters > MAX_MESSAGE:
         raise InputError(f"The message has {characters:,} characters, and the limit is {MAX_MESSAGE:,}.")
+
+
+def check_block(block: Any) -> None:
+    """A type that we read is also given its usual spelling, or the block would pass for an unknown one."""
+    if isinstance(block, dict) and (usual := str(block.get("type")).strip().lower()) in _READ:
+        block["type"] = usual
+    match block:
+        case {"type": "text", "text": str()}:
+            pass
+        case {"type": "tool_use", "id": str(), "name": str(), "input": dict()}:
+            pass
+        case {"type": "tool_result", "tool_use_id": str()} if isinstance(block.get("content"), str | None):
+            pass
+        case {"type": "tool_result", "tool_use_id": str(), "content": list(inner)}:
+            for each in inner:
+                check_block(each)
+        case {"type": str(kind)} if kind not in _READ:
+            pass
+        case _:
+            raise InputError(f"the block {block!r:.80} lacks its type, or a field that its type needs.")
 
 
 def of_type(block_type: str, messages: Iterable[Message]) -> Iterator[Block]:

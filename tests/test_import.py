@@ -126,7 +126,7 @@ def test_spellings_of_a_time(h, at):
         ('{"role": "user", "content": 7}', "line 3: its content is 7"),
         ('{"role": "user", "content": [{"type": "text"}]}', "line 3: the block"),
         ('{"role": "user", "content": "x", "at": "01/02/2024"}', "line 3: its time is '01/02/2024'"),
-        ("[" * 100_000, "line 3: .* nested too deeply"),
+        ("[" * 100_000, "line 3: .* nested more than 128 levels"),
     ],
     ids=range(8),
 )

@@ -206,7 +206,7 @@ def fragment(arguments, name=None, **fields):
         [
             fragment('{"n"', "f", index=0, id="a"),
             fragment(": 1}", "f", index=0, id="a"),
-            fragment("5", "g", index=1),
+            fragment(" ", "g", index=1),
         ],
         [fragment({"n": 1}, "f"), fragment(None, "g")],
     ],

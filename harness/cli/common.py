@@ -86,7 +86,9 @@ def console() -> Console:
 
 
 def print_json(value: object) -> None:
-    print(json.dumps(value, ensure_ascii=False, indent=2, default=_plain))
+    """JSON has no NaN or Infinity, so those are printed as strings."""
+    finite = json.loads(json.dumps(value, default=_plain), parse_constant=str)
+    print(json.dumps(finite, ensure_ascii=False, indent=2))
 
 
 def print_table(columns: Iterable[str], rows: Iterable[Iterable[object]]) -> None:

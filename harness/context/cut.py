@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 from harness import iri
 from harness.context import replay, working
@@ -27,6 +28,7 @@ STUBS = 0.025  # likewise, the most that goes to the list of calls
 _REMEMBERED = 500  # calls; older ones have long gone cold
 _LEAST_STUBS = 120  # tokens
 _LEAST_BLOCK = 30
+_LEAST_LOOKUP = 200  # for a call and enough of its result to be of use
 
 
 @dataclass(frozen=True)
@@ -183,10 +185,12 @@ class Cutter:
     def _fitted(self, positions: Sequence[int], room: int) -> dict[int, Said]:
         """These messages, with the largest blocks cut to one size so that they fit together."""
         whole = {position: self._bare(position) for position in positions}
-        sizes = sorted(self.meter.blocks([block]) for message in whole.values() for block in message.blocks)
-        if sum(sizes) <= room:
+        if replay.cost(whole.values(), self.meter) <= room:
             return whole
-        cap = max((room - sum(sizes[:small])) // (len(sizes) - small) for small in range(len(sizes)))
+        whole = self._thinned(whole, max(1, room // _LEAST_LOOKUP))
+        sizes = sorted(self.meter.blocks([block]) for message in whole.values() for block in message.blocks)
+        smaller = enumerate(accumulate(sizes[:-1], initial=0))
+        cap = max((room - spent) // (len(sizes) - count) for count, spent in smaller)
         while cap >= _LEAST_BLOCK:
             fitted = {
                 position: replace(
@@ -201,6 +205,26 @@ class Cutter:
             f"The newest messages take {sum(sizes):,} tokens in {len(sizes):,} blocks, and cannot be cut to "
             f"the {max(room, 0):,} that the budget has for them. Raise the budget."
         )
+
+    def _thinned(self, messages: dict[int, Said], most: int) -> dict[int, Said]:
+        """With at most so many lookups, and one more whose result says that the rest were left out."""
+        blocks = ((position, block) for position, message in messages.items() for block in message.blocks)
+        surplus = [b["id"] for at, b in blocks if b["type"] == "tool_use" and not self._iri(at, b)][most:]
+        if len(surplus) < 2:
+            return messages
+        notice = replay.tool_result(
+            surplus[0], self.wording.say("calls_dropped", more=len(surplus) - 1), True
+        )
+        dropped, thinned = set(surplus[1:]), {}
+        for position, message in messages.items():
+            kept = tuple(
+                notice if block.get("tool_use_id") == surplus[0] else block
+                for block in message.blocks
+                if _call_id(block) not in dropped
+            )
+            if kept or not message.blocks:
+                thinned[position] = replace(message, blocks=kept)
+        return thinned
 
     def _within(self, cap: int, position: int, block: Block) -> Block:
         if self.meter.blocks([block]) <= cap:
@@ -227,3 +251,13 @@ class Cutter:
         room = cap - self.meter.blocks([call | {"input": call["input"] | dict.fromkeys(long, "")}])
         share = int(room / len(long) * 0.8)  # JSON's escapes take the rest
         return dict(call["input"]) | {key: excerpt(texts[key], share, self.meter, gap) for key in long}
+
+
+def _call_id(block: Block) -> str | None:
+    return (
+        block["id"]
+        if block["type"] == "tool_use"
+        else block["tool_use_id"]
+        if block["type"] == "tool_result"
+        else None
+    )

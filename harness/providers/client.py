@@ -1,18 +1,17 @@
 """A request to a model's server, streamed, with retries."""
 
 import asyncio
-import json
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import cached_property
 
 import httpx
 
 from harness.config.schema import Provider
 from harness.config.trust import is_default, is_loopback
-from harness.errors import ProviderError
+from harness.errors import InputError, ProviderError
 from harness.messages import Json, to_json
+from harness.plain_json import from_json
 from harness.providers import sse
 from harness.providers.failures import Explainer, Failure
 from harness.providers.reply import Reply
@@ -77,18 +76,23 @@ class Client:
         read = self.wire.reader()
 
         def take(data: bytes) -> None:
-            for event in self._events(data, read, explain):
-                reply.take(event)
+            try:
+                for event in self._events(data, read, explain):
+                    reply.take(event)
+            except InputError as error:
+                raise explain.unusable(error) from None
+            except (ValueError, TypeError, AttributeError):  # not JSON, or not of the protocol's shape
+                raise explain.nonsense(data, self.wire.title) from None
 
         try:
             async with self._http.stream("POST", self.url, content=body, headers=headers) as response:
                 if not response.is_success:
-                    raise explain.response(response.status_code, response.headers, await response.aread())
+                    raise explain.response(response.status_code, response.headers, await _whole(response))
                 if "event-stream" in response.headers.get("content-type", ""):
                     async for data in sse.data(response.aiter_bytes()):
                         take(data)
                 else:
-                    take(whole := await response.aread())
+                    take(whole := await _whole(response))
                     if not reply.finished:
                         raise explain.nonsense(whole, self.wire.title)
         except httpx.HTTPError as error:
@@ -100,10 +104,13 @@ class Client:
     def _events(self, data: bytes, read: Reader, explain: Explainer) -> Iterable[Json]:
         if data in (b"", b"[DONE]"):
             return read(None) if data else ()
-        with suppress(ValueError, TypeError, AttributeError):  # not JSON, or not of the protocol's shape
-            piece = json.loads(data)
-            if piece.get("error"):
-                raise explain.event(piece["error"])
-            if not self.wire.is_foreign(piece):
-                return list(read(piece))
-        raise explain.nonsense(data, self.wire.title)
+        piece = from_json(data)
+        if piece.get("error"):
+            raise explain.event(piece["error"])
+        if self.wire.is_foreign(piece):
+            raise explain.nonsense(data, self.wire.title)
+        return read(piece)
+
+
+async def _whole(response: httpx.Response) -> bytes:
+    return b"".join([chunk async for chunk in sse.limited(response.aiter_bytes())])

@@ -12,8 +12,9 @@ from email.utils import parsedate_to_datetime
 import httpx
 
 from harness.config.schema import Provider
-from harness.errors import PromptTooLongError, ProviderError, UnknownModelError
+from harness.errors import InputError, PromptTooLongError, ProviderError, UnknownModelError
 from harness.messages import mend
+from harness.plain_json import from_json
 
 LONGEST_WAIT = 60  # seconds; a person is better told than kept waiting for more
 
@@ -76,6 +77,9 @@ class Explainer:
         return Failure(
             ProviderError(f"{self.url} answered with {what}, not a reply. {advice}"), transient=False
         )
+
+    def unusable(self, why: InputError) -> Failure:
+        return Failure(ProviderError(f"The reply of {self.url} cannot be used: {why}"), transient=False)
 
     def event(self, error: object) -> Failure:
         """An error that came inside a stream, after HTTP 200."""
@@ -141,7 +145,7 @@ def is_too_long(complaint: str) -> bool:
 
 def _message(body: bytes) -> str:
     with suppress(ValueError):
-        match json.loads(body):
+        match from_json(body):
             case (
                 {"error": {"message": str(said)} | str(said)} | {"message": str(said)} | {"detail": str(said)}
             ):
@@ -154,6 +158,6 @@ def _wait(headers: Mapping[str, str]) -> float | None:
         return max(0, float(headers["retry-after-ms"]) / 1000)
     with suppress(KeyError, ValueError):
         return max(0, float(headers["retry-after"]))
-    with suppress(KeyError, ValueError):
+    with suppress(KeyError, ValueError, OverflowError):
         return max(0, parsedate_to_datetime(headers["retry-after"]).timestamp() - time.time())
     return None

@@ -4,10 +4,8 @@ Reasoning becomes a thinking block whose signature names the field that it came 
 in that field, and thinking from anywhere else does not go at all.
 """
 
-import json
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from itertools import groupby
@@ -17,6 +15,7 @@ from uuid import uuid4
 
 from harness.errors import InputError
 from harness.messages import THINKING, Block, Json, listed, render, text_block, to_json
+from harness.plain_json import tool_input
 
 REASONING = ("reasoning_content", "reasoning")
 
@@ -248,10 +247,7 @@ def _thinking(field: str, text: str = "") -> Block:
 def _tool_use(call: Any) -> Block:
     match call:
         case {"id": str(id), "function": {"name": str(name), "arguments": arguments}}:
-            with suppress(ValueError, TypeError):
-                arguments = json.loads(arguments or "{}")
-            arguments = arguments if isinstance(arguments, dict) else {"arguments": arguments}
-            return {"type": "tool_use", "id": id, "name": name, "input": arguments}
+            return {"type": "tool_use", "id": id, "name": name, "input": tool_input(arguments or "")}
     raise InputError(f"the tool call {call!r:.80} needs an id, and a function with a name and arguments.")
 
 

@@ -4,6 +4,7 @@ from collections.abc import Hashable
 
 from harness.errors import InputError
 from harness.messages import Json, to_json
+from harness.plain_json import TooDeepError
 from harness.proxy.parsing import Parser
 from harness.proxy.transcript import Transcript
 from harness.tokens import Meter
@@ -17,7 +18,9 @@ class Unmanaged(Exception):
 def parsed(parser: Parser, sender: Hashable, raw: bytes) -> Json:
     try:
         body = parser.parse(sender, raw)
-    except (ValueError, RecursionError) as error:
+    except TooDeepError as error:
+        raise InputError(f"The request's body: {error}") from None
+    except ValueError as error:
         raise InputError(f"The request's body is not JSON: {error}.") from None
     match body:
         case {"messages": list(messages)} if all(isinstance(m, dict) and "role" in m for m in messages):

@@ -3,7 +3,6 @@
 An agent resends its whole history each time, and comparing text is many times quicker than parsing it.
 """
 
-import json
 import re
 from collections.abc import Hashable
 from contextlib import suppress
@@ -11,6 +10,7 @@ from typing import Any
 
 from harness.latest import Latest
 from harness.messages import Json
+from harness.plain_json import from_json, value_at
 
 _REMEMBERED = 8
 _OPENING = re.compile(r"[ \t\n\r]*\{[ \t\n\r]*")
@@ -18,7 +18,6 @@ _COLON = re.compile(r"[ \t\n\r]*:[ \t\n\r]*")
 _LIST = re.compile(r"\[[ \t\n\r]*")
 _AFTER_FIELD = re.compile(r"[ \t\n\r]*(?:,[ \t\n\r]*|(\})[ \t\n\r]*\Z)")
 _AFTER_MESSAGE = re.compile(r"[ \t\n\r]*(?:,[ \t\n\r]*|(\]))")
-_value = json.JSONDecoder().raw_decode
 
 
 class Parser:
@@ -29,26 +28,26 @@ class Parser:
         self._latest = Latest[tuple[Hashable, str], tuple[list[str], list[Any]]](_REMEMBERED)
 
     def parse(self, sender: Hashable, raw: bytes) -> Any:
-        """What `json.loads` gives, which is left to judge anything unusual."""
+        """What `from_json` gives, which is left to judge anything unusual."""
         with suppress(ValueError):
             return self._body(sender, raw.decode())
-        return json.loads(raw)
+        return from_json(raw)
 
     def _body(self, sender: Hashable, text: str) -> Json:
         body: Json = {}
         mark = _expect(_OPENING, text, 0)
         while not mark.lastindex:
-            name, at = _value(text, mark.end())
+            name, at = value_at(text, mark.end())
             if not isinstance(name, str):
                 raise ValueError(name)
             at = _expect(_COLON, text, at).end()
-            body[name], at = self._messages(sender, text, at) if name == "messages" else _value(text, at)
+            body[name], at = self._messages(sender, text, at) if name == "messages" else value_at(text, at)
             mark = _expect(_AFTER_FIELD, text, at)
         return body
 
     def _messages(self, sender: Hashable, text: str, at: int) -> tuple[list[Any], int]:
         at = _expect(_LIST, text, at).end()
-        key = sender, text[at : _value(text, at)[1]]
+        key = sender, text[at : value_at(text, at)[1]]
         known_texts, known = self._latest.get(key) or ([], [])
         same = 0
         for each in known_texts:
@@ -57,7 +56,7 @@ class Parser:
             same, at = same + 1, at + len(each)
         texts, messages = known_texts[:same], known[:same]
         while True:
-            message, end = _value(text, at)
+            message, end = value_at(text, at)
             messages.append(message)
             if (mark := _expect(_AFTER_MESSAGE, text, end)).lastindex:
                 self._latest.put(key, (texts, messages))

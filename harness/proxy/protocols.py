@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from harness.context.replay import Said
-from harness.messages import THINKING, Block, Json, listed, result_text, to_json
+from harness.messages import THINKING, Block, Json, check_block, listed, result_text, to_json
 from harness.providers import openai
 from harness.providers.wire import WIRES
 from harness.tokens import Meter
@@ -57,6 +57,7 @@ class Protocol(ABC):
 
     def request(self, body: Json, system: Sequence[Json], items: Iterable[Item], tools: list[Json]) -> Json:
         """`body` with these messages, our tools after the client's, and its last marker at the end."""
+        _check_system(body, system)
         messages: list[Json] = []
         for message in (item.wire for item in items):
             if messages and messages[-1]["role"] == message["role"] == "user" and len(message) == 2:
@@ -230,6 +231,13 @@ def _unmarked(holder: Json) -> Json:
     if isinstance(content := holder.get("content"), list):
         holder = holder | {"content": list(map(_unmarked, content))}
     return holder
+
+
+def _check_system(body: Json, system: Sequence[Json]) -> None:
+    """It is passed on as it is, but has to be counted."""
+    for content in (body.get("system"), *(message["content"] for message in system)):
+        for block in listed(content):
+            check_block({**block})
 
 
 def _count_markers(body: Json, system: Sequence[Json]) -> int:

@@ -5,17 +5,31 @@ Whatever needs no change reaches the client byte for byte. Only the events that 
 
 import json
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from harness.context.replay import Said
+from harness.errors import InputError, ProviderError
 from harness.messages import Block, Json
+from harness.plain_json import TooDeepError, from_json
 from harness.providers import openai, sse
 from harness.providers.reply import Reply
 from harness.proxy.protocols import CHAT, MESSAGES, Item, Protocol
 from harness.records import Usage
 
 _DONE = b"[DONE]"
+
+
+@contextmanager
+def _understood() -> Iterator[None]:
+    """Around reading a reply, in which any field may be missing or of another type."""
+    try:
+        yield
+    except InputError as error:
+        raise ProviderError(f"The upstream's reply cannot be used: {error}") from None
+    except (LookupError, TypeError, AttributeError, ValueError):
+        raise ProviderError("The upstream's reply lacks a field, or has one of the wrong type.") from None
 
 
 class Splice(ABC):
@@ -47,6 +61,7 @@ class Splice(ABC):
     def spliced(self) -> bool:
         return self._rounds > 1 or bool(self.calls(ours=True))
 
+    @_understood()
     def take(self, frame: bytes) -> bytes:
         """What the client gets now for one event of a stream."""
         data = sse.payload(frame)
@@ -62,11 +77,13 @@ class Splice(ABC):
             return b""
         return self._give(frame, event, self._passed(frame, event) if self._rewritten else event)
 
+    @_understood()
     def ending(self) -> bytes:
         """The events that were held back, with the usage of all rounds."""
         spliced = self.spliced
         return b"".join(self._give(frame, e, e and self._ended(e, spliced)) for frame, e in self._held)
 
+    @_understood()
     def take_whole(self, data: bytes) -> None:
         self._whole = _object(data) or {}
         self._counts = self._whole.get("usage") or {}
@@ -74,6 +91,7 @@ class Splice(ABC):
         if self.heard.finished and self._rewritten:
             self._gather()
 
+    @_understood()
     def whole(self, data: bytes) -> bytes:
         """The reply, if `data` is that of the last round."""
         whole = self._joined() if (spliced := self.spliced) else self._whole
@@ -119,6 +137,7 @@ class MessagesSplice(Splice):
         self._indexes: dict[tuple[int, object], int] = {}  # the client's, by round and the upstream's
         self._content: list[Block] = []
 
+    @_understood()
     def message(self) -> Item:
         blocks = (block for block in self.heard.blocks if block["type"] != "text" or block["text"].strip())
         return self.protocol.own(Said("assistant", tuple(blocks)))[0]
@@ -175,6 +194,7 @@ class ChatSplice(Splice):
         self._calls: dict[object, Json] = {}  # by id
         self._ids: dict[object, object] = {}  # by the upstream's index
 
+    @_understood()
     def message(self) -> Item:
         skeleton = self._message | ({"tool_calls": list(self._calls.values())} if self._calls else {})
         said = Said("assistant", tuple(self.heard.blocks))
@@ -253,10 +273,13 @@ SPLICES: dict[Protocol, type[Splice]] = {MESSAGES: MessagesSplice, CHAT: ChatSpl
 
 
 def _object(data: bytes) -> Json | None:
-    with suppress(ValueError):
-        if isinstance(value := json.loads(data), dict):
-            return value
-    return None
+    try:
+        value = from_json(data)
+    except TooDeepError:
+        raise
+    except ValueError:
+        return None
+    return value if isinstance(value, dict) else None
 
 
 def _feed(reply: Reply, events: Any) -> None:

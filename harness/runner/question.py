@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Self
 
 from harness.errors import InputError
-from harness.media import Attachment, attachment
+from harness.media import Attachment, attached
 from harness.messages import MAX_MESSAGE, Block
 from harness.runner import prompting, tools
 from harness.runner.functions import Function
@@ -40,7 +40,7 @@ class Question:
             if function.name in (*named, *tools.NAMES):
                 raise InputError(f"There is already a tool named {function.name}. Rename yours.")
             named[function.name] = function
-        return cls(prompting.checked(text), user, at, named, tuple(map(attachment, attachments)), home)
+        return cls(prompting.checked(text), user, at, named, attached(attachments), home)
 
     async def call(self, call: Block) -> tuple[str, bool]:
         """The result of one of its tools, and whether that tells of a failure."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
+from itertools import islice
 from typing import Any, NamedTuple, get_args
 
 from harness import iri, tokens
@@ -17,6 +18,8 @@ from harness.runner.workspace import Workspace
 from harness.scope import Scope
 from harness.store.notebook import Notebook
 from harness.store.session import Session
+
+MAX_TAGS = 1000
 
 
 @dataclass(frozen=True)
@@ -160,7 +163,14 @@ def _checked(workspace: Workspace, text: str) -> str:
 
 
 def _listed(tags: Iterable[str]) -> list[str]:
-    return [one_line(mend(str(tag))) for tag in ([tags] if isinstance(tags, str) else tags)]
+    if not isinstance(tags, Iterable):
+        raise InputError(f"Tags come as a list of strings, not {tags!r:.60}.")
+    listed = [
+        one_line(mend(str(tag))) for tag in islice([tags] if isinstance(tags, str) else tags, MAX_TAGS + 1)
+    ]
+    if len(listed) > MAX_TAGS or any(len(tag) > iri.MAX_NAME for tag in listed):
+        raise InputError(f"A note has at most {MAX_TAGS:,} tags, of at most {iri.MAX_NAME} characters each.")
+    return listed
 
 
 def _finish(workspace: Workspace, notebook: Notebook, edit: Edit, note: Note, wishes: Wishes) -> Note:

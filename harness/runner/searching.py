@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 import numpy as np
 
 from harness.errors import InputError
+from harness.iri import check_name
 from harness.messages import mend
 from harness.recall import notes as note_search
 from harness.recall import search as passage_search
@@ -62,8 +63,10 @@ def search(
     """In one session, or else in all of the user's."""
     if name is None and user is None:
         raise InputError("Say whose memory to search: give a session, a user, or both.")
-    if not isinstance(text, str) or limit < 1:
-        raise InputError("A search takes a string, and a limit of at least 1.")
+    if not isinstance(text, str) or not isinstance(limit, int) or limit < 1:
+        raise InputError("A search takes a string, and a whole number of at least 1 as its limit.")
+    if name is not None:
+        check_name(name, "session")
     scope, query = Scope(user, name), embedded(workspace, query_text(mend(text)), moment(None))
     with workspace.lock:
         sessions = workspace.graph.sessions(scope) if name is None else [find(workspace, name, scope)]

@@ -119,7 +119,9 @@ def _record(item: Any, header: Header) -> Record:
     fields = item | {key: messages.read_time(item[key]) for key in _TIMES if item.get(key) is not None}
     if kind is Page:
         turn = _typed(Turn, fields | {"messages": (), "summary": item.get(header.summary_field) or ""})
-        said = tuple(_message(entry, turn) for entry in messages.read_all(item.get("messages"), "message"))
+        # With its attachments or tool results, a stored message may be over the limit on a new one.
+        entries = messages.read_all(item.get("messages"), "message", limited=False)
+        said = tuple(_message(entry, turn) for entry in entries)
         return Page(replace(turn, messages=said), _typed(tuple[str, ...], item.get("entities") or ()))
     return _typed(kind, fields | {"iri": item.get(header.iri_field)})
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -11,13 +12,16 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from harness.errors import InputError
+from harness.messages import mend
+from harness.plain_json import TooDeepError, value_at
 
 Item = tuple[str, Any]  # where a value stands, and the value
+
+MAX_VALUE = 500_000_000  # characters in one line of JSON Lines, or one item of a list
 
 _CHUNK = 1 << 20  # characters
 _LONGEST_TOKEN = 12  # a fault this near the end of what was read may be only the cut
 _NOT_SPACE = re.compile(r"[^\s\ufeff]")  # files that were joined keep their byte order marks
-_DECODER = json.JSONDecoder()
 
 
 def suffix(path: Path) -> str:
@@ -26,6 +30,8 @@ def suffix(path: Path) -> str:
 
 @contextmanager
 def opened(path: Path) -> Iterator[TextIO]:
+    if not os.path.lexists(path):  # unlike `open`, it takes a name that no file can have
+        raise InputError(f"Cannot read {mend(str(path))}: No such file or directory.")
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
             yield file
@@ -61,6 +67,7 @@ class _Reader:
     def peek(self) -> str:
         """Move to the next character that is not space. There is none at the end."""
         while not (found := _NOT_SPACE.search(self._text, self._at)):
+            self._move(len(self._text))
             if not self._more():
                 return ""
         self._move(found.start())
@@ -74,7 +81,7 @@ class _Reader:
     def value(self) -> Any:
         while True:
             try:
-                value, end = _DECODER.raw_decode(self._text, self._at)
+                value, end = value_at(self._text, self._at)
             except json.JSONDecodeError as error:
                 cut = error.msg.startswith("Unterminated") or error.pos > len(self._text) - _LONGEST_TOKEN
                 if cut and self._more():
@@ -83,8 +90,10 @@ class _Reader:
                 unclosed = self._text.startswith(("{", "["), error.pos - error.colno + 1)
                 further = self._text[self._at : error.pos + 1].rstrip().count("\n")
                 raise self.broken(self.line + (0 if unclosed else further), error.msg) from None
-            except (RecursionError, ValueError):
-                raise self.broken(self.line, "A value is too long or nested too deeply") from None
+            except TooDeepError as error:
+                raise InputError(f"{self._path}, line {self.line}: {error}") from None
+            except ValueError:
+                raise self.broken(self.line, "A number is too long") from None
             self._move(end)
             return value
 
@@ -96,6 +105,10 @@ class _Reader:
         self._at = to
 
     def _more(self) -> bool:
-        if more := self._file.read(max(_CHUNK, len(self._text) - self._at)):
+        if (held := len(self._text) - self._at) > MAX_VALUE:
+            raise InputError(
+                f"{self._path}, line {self.line}: a value is over {MAX_VALUE:,} characters. Split it."
+            )
+        if more := self._file.read(min(max(_CHUNK, held), MAX_VALUE + 1 - held)):
             self._text, self._at = self._text[self._at :] + more, 0
         return bool(more)

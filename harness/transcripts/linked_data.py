@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections import defaultdict
+import shutil
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import closing
-from itertools import islice
+from contextlib import closing, suppress
 from pathlib import Path
+from subprocess import PIPE, Popen
 from tempfile import TemporaryDirectory
 from typing import IO, TYPE_CHECKING, Any
 
-from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, Store, parse, serialize
+from pyoxigraph import Literal, NamedNode, Quad, RdfFormat, serialize
 
 from harness.errors import InputError
 from harness.scope import Scope
@@ -30,7 +31,7 @@ FORMATS = {".trig": RdfFormat.TRIG, ".nq": RdfFormat.N_QUADS, ".jsonld": RdfForm
 
 _LONGEST = 15 << 20  # bytes in one literal as written; Oxigraph's parsers stop at 16 MiB
 _PIECE = _LONGEST // 6  # characters, each of which may be written as \uXXXX
-_AT_ONCE = 500
+_CHILD = Path(__file__).with_name("rdf_child.py")
 
 
 def write(quads: Iterable[Quad], file: IO[bytes], suffix: str) -> None:
@@ -66,18 +67,20 @@ def read(path: Path) -> Iterator[Record]:
                 yield from archive.read((str(path), json.loads(line)) for line in lines)
         except InputError:
             raise
-        except (SyntaxError, MemoryError) as error:
-            raise InputError(f"{path} cannot be read as {FORMATS[files.suffix(path)]}: {error}") from None
         except (LookupError, ValueError, TypeError, AttributeError, RecursionError) as error:
             raise InputError(f"{path} lacks a property, or has a wrong value: {error}.") from None
 
 
 def _load(path: Path, folder: Path) -> None:
-    with files.opened(path) as file:
-        store, quads = Store(folder), _joined(parse(file, FORMATS[files.suffix(path)]))
-        while some := list(islice(quads, _AT_ONCE)):
-            store.extend(some)
-        store.flush()
+    format = FORMATS[files.suffix(path)]
+    command = [sys.executable, "-P", str(_CHILD), format.file_extension, str(folder), term("Piece").value]
+    with files.opened(path) as file, Popen(command, stdin=PIPE, stdout=PIPE, encoding="utf-8") as child:
+        assert child.stdin and child.stdout
+        with suppress(BrokenPipeError), child.stdin:  # it stops reading at a fault
+            shutil.copyfileobj(file, child.stdin)
+        fault = child.stdout.read().strip()
+    if child.returncode:
+        raise InputError(f"{path} cannot be read as {format}: {fault or 'it is nested too deeply'}.")
 
 
 def _contents(graph: Graph) -> Contents:
@@ -107,15 +110,3 @@ def _pieces(quad: Quad) -> Iterator[Quad]:
             yield Quad(quad.subject, quad.predicate, piece, quad.graph_name)
     else:
         yield quad
-
-
-def _joined(quads: Iterable[Quad]) -> Iterator[Quad]:
-    pieces: defaultdict[Any, dict[int, str]] = defaultdict(dict)
-    for quad in quads:
-        if isinstance(value := quad.object, Literal) and value.datatype == term("Piece"):
-            at, _, text = value.value.partition(" ")
-            pieces[quad.subject, quad.predicate, quad.graph_name][int(at)] = text
-        else:
-            yield quad
-    for (subject, predicate, graph), texts in pieces.items():
-        yield Quad(subject, predicate, Literal("".join(texts[at] for at in sorted(texts))), graph)

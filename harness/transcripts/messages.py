@@ -1,6 +1,5 @@
 """From the dicts that programs and files hold to checked messages."""
 
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -9,7 +8,8 @@ from datetime import UTC, datetime
 from typing import Any
 
 from harness.errors import InputError
-from harness.messages import Block, Role, check_size, mend
+from harness.messages import MAX_BLOCKS, Block, Role, check_block, check_size, to_json
+from harness.plain_json import TooDeepError, plain
 from harness.providers.openai import to_blocks
 
 _ROLES: dict[str, Role] = {
@@ -22,7 +22,6 @@ _ROLES: dict[str, Role] = {
     "system": "system",
     "developer": "system",
 }
-_READ = ("text", "tool_use", "tool_result")
 _TIME_KEYS = ("at", "timestamp", "created_at")
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.年](\d{1,2})[-/.月](\d{1,2})日?(?:[ T]*(\d{1,2})(:.*))?", re.IGNORECASE)
 _WRITTEN_DATES = ("%B %d %Y", "%b %d %Y", "%d %B %Y", "%d %b %Y", "%d-%b-%Y")
@@ -65,13 +64,14 @@ def fields_of(value: Any) -> dict[str, Any]:
     return {str(k).strip().lower(): v for k, v in value.items()} if isinstance(value, Mapping) else {}
 
 
-def read_all(messages: Iterable[Any], where: str = "Message") -> list[Entry]:
+def read_all(messages: Iterable[Any], where: str = "Message", *, limited: bool = True) -> list[Entry]:
     if isinstance(messages, str | Mapping) or not isinstance(messages, Iterable):
         raise InputError('Messages come as a list, such as [{"role": "user", "content": "Hello"}].')
-    return [read(message, f"{where} {number}") for number, message in enumerate(messages, 1)]
+    return [read(message, f"{where} {number}", limited=limited) for number, message in enumerate(messages, 1)]
 
 
-def read(message: Any, where: str) -> Entry:
+def read(message: Any, where: str, *, limited: bool = True) -> Entry:
+    """A checked copy, which the caller's later changes do not reach. `limited` refers to its size."""
     try:
         if not isinstance(message, Mapping):
             raise InputError(f"a message is an object with a role and content, not {message!r:.60}.")
@@ -80,48 +80,19 @@ def read(message: Any, where: str) -> Entry:
         if role not in _ROLES:
             raise InputError(f"its role is {fields.get('role')!r:.40}, not user, assistant, system or tool.")
         time = next((fields[key] for key in _TIME_KEYS if fields.get(key) not in (None, "")), None)
-        blocks = _storable(to_blocks(fields | {"role": role}))
-        return Entry(_ROLES[role], blocks, None if time is None else read_time(time))
+        blocks = to_blocks(fields | {"role": role})
+        if limited and len(blocks) > MAX_BLOCKS:
+            raise InputError(f"it has {len(blocks):,} blocks, and the limit is {MAX_BLOCKS:,}.")
+        blocks = list(map(plain, blocks))
+        if limited:
+            check_size(len(to_json(blocks)))
+        for block in blocks:
+            check_block(block)
+        return Entry(_ROLES[role], tuple(blocks), None if time is None else read_time(time))
     except InputError as error:
         raise InputError(f"{where}: {error}") from None
-
-
-def _storable(blocks: list[Any]) -> tuple[Block, ...]:
-    """A checked copy, which the caller's later changes do not reach. The SDKs' own objects are taken too."""
-    try:
-        text = json.dumps(blocks, ensure_ascii=False, default=lambda sdk: sdk.model_dump(exclude_none=True))
-        check_size(len(text))
-        copy = json.loads(mend(text))
-        for block in copy:
-            _check(block)
-    except InputError:
-        raise
-    except (AttributeError, TypeError, ValueError, RecursionError):
-        raise InputError("its content is not plain JSON, or is nested too deeply.") from None
-    return tuple(copy)
-
-
-def _check(block: Any) -> None:
-    """A type that we read is also given its usual spelling, or the block would pass for an unknown one."""
-    if isinstance(block, dict) and (usual := str(block.get("type")).strip().lower()) in _READ:
-        block["type"] = usual
-    match block:
-        case {"type": "text", "text": str()} | {
-            "type": "tool_use",
-            "id": str(),
-            "name": str(),
-            "input": dict(),
-        }:
-            pass
-        case {"type": "tool_result", "tool_use_id": str()} if isinstance(block.get("content"), str | None):
-            pass
-        case {"type": "tool_result", "tool_use_id": str(), "content": list(inner)}:
-            for each in inner:
-                _check(each)
-        case {"type": str(kind)} if kind not in _READ:
-            pass
-        case _:
-            raise InputError(f"the block {block!r:.80} lacks its type, or a field that its type needs.")
+    except RecursionError:  # from showing a value that has no place here
+        raise InputError(f"{where}: {TooDeepError()}") from None
 
 
 def read_time(value: Any) -> datetime:
