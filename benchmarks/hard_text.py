@@ -37,7 +37,7 @@ HARD_TEXT: dict[str, Maker] = {
     "dash": _repeated("-"),
     "quote": _repeated('"'),
     "one_han": _repeated("中"),
-    "one_mark": _repeated("\u0301"),
+    "piled_marks": _repeated("\u0301\u0316"),
     "base64": _base64,
     "minified": _minified,
     "chinese": _drawn(_HAN),

@@ -29,7 +29,7 @@ def pages(text: str, size: int) -> list[str]:
 
 def clip(text: str, room: int, meter: Meter, gap: str) -> str:
     """The text if it fits, or else its head and tail with `gap` between them."""
-    if meter.text(text) <= room:
+    if _fits(text, room, meter):
         return text
     left = room - meter.line(gap) - meter.line("")
     while left > 0:
@@ -44,7 +44,7 @@ def clip(text: str, room: int, meter: Meter, gap: str) -> str:
 
 def excerpt(text: str, room: int, meter: Meter, gap: str) -> str:
     """Like `clip`, with the passages between that bear most on the head and tail, where the question is."""
-    if meter.text(text) <= room:
+    if _fits(text, room, meter):
         return text
     passages = split(text)
     chosen: set[int] = set()
@@ -61,6 +61,16 @@ def excerpt(text: str, room: int, meter: Meter, gap: str) -> str:
     runs = groupby(range(len(passages)), chosen.__contains__)
     joined = "".join("".join(passages[n] for n in run) if kept else f"\n{gap}\n" for kept, run in runs)
     return clip(joined, room, meter, gap)
+
+
+def _fits(text: str, room: int, meter: Meter) -> bool:
+    """A text that is far too long shows it by its start, and the rest need not be counted."""
+    start = max(room, 1) * _CHARACTERS_A_TOKEN
+    while start * 4 < len(text):
+        if meter.text(text[:start]) > 2 * room:
+            return False
+        start *= 4
+    return meter.text(text) <= room
 
 
 def _by_importance(passages: list[str]) -> list[int]:

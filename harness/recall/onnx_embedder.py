@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +20,8 @@ _MODELS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx
 _TOKENIZER = "tokenizer.json"
 _POOLING = "1_Pooling/config.json"
 _MAX_TOKENS = 256
+# So long a run without a space is data, such as base64. It is the dearest text to embed, and means nothing.
+_DATA = re.compile(r"(?<![!-~])([!-~]{32})[!-~]{288,}")
 
 
 class OnnxEmbedder:
@@ -43,7 +46,8 @@ class OnnxEmbedder:
         return normalised(np.stack([self._embed(text) for text in texts]))
 
     def _embed(self, text: str) -> Vectors:
-        ids = np.array([self._tokenizer.encode(text[: _MAX_TOKENS * 16]).ids], np.int64)
+        words = _DATA.sub(r"\1", text[: _MAX_TOKENS * 16])
+        ids = np.array([self._tokenizer.encode(words).ids], np.int64)
         known = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         output = self._model.run(None, {name: known[name] for name in self._inputs})[0][0]
         return np.asarray(output[: self._pooled_tokens].mean(axis=0) if output.ndim == 2 else output)

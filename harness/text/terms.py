@@ -5,6 +5,7 @@ import threading
 import unicodedata
 from functools import cache, lru_cache
 from itertools import filterfalse
+from typing import Literal
 
 import Stemmer
 
@@ -14,6 +15,8 @@ _PART = re.compile(rf"[^\W_{_CJK}]+")
 # A word with whatever is joined to it: don't, 2026-03-31, src/app.py, ERR_CONN_RESET, a:b, C++.
 _WORD = re.compile(rf"{_PART.pattern}(?:[-_./:'@]+{_PART.pattern})*(?:\+\+|#)?")
 _ACCENT = re.compile("[\u0300-\u036f]")
+_PILE = re.compile(r"([^\w\x00-\x7f]{32})")
+_LONG = 1000  # characters; no pile in a shorter text takes long
 _SPEAKER = re.compile(r"([^\W\d_]{2,20})(?: [A-Z]\w+)?(?:: |：)")
 
 # Words that name no subject: grammar, question words and courtesies. They are indexed, but not asked for.
@@ -91,7 +94,7 @@ def speaker_terms(message: str) -> list[str]:
 
 def _words(text: str, skip: frozenset[str] = frozenset()) -> list[str]:
     if not text.isascii():  # ＪＷＴ is JWT, and café is cafe
-        text = unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFKD", text)))
+        text = _normal("NFC", _ACCENT.sub("", _normal("NFKD", text)))
     words: list[str] = _WORD.findall(text.lower().replace("’", "'").replace("'s ", " "))
     joined = [word for word in filterfalse(str.isalnum, words) if word not in skip]
     return words + _PART.findall(" ".join(joined))
@@ -117,4 +120,10 @@ def _grams(text: str) -> list[str]:
 
 def fingerprint(text: str) -> str:
     """The text without what differs between two statements of the same thing: case, spaces, stops."""
-    return re.sub(r"[\s,!?\"'，。！？、“”]|\.(?!\d)", "", unicodedata.normalize("NFC", text).casefold())
+    return re.sub(r"[\s,!?\"'，。！？、“”]|\.(?!\d)", "", _normal("NFC", text).casefold())
+
+
+def _normal(form: Literal["NFC", "NFKD"], text: str) -> str:
+    """A pile of combining marks goes in pieces, since putting one in order takes quadratic time."""
+    pieces = [text] if len(text) < _LONG or text.isascii() else _PILE.split(text)
+    return "".join(unicodedata.normalize(form, piece) for piece in pieces)
