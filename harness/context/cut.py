@@ -28,7 +28,7 @@ STUBS = 0.025  # likewise, the most that goes to the list of calls
 _REMEMBERED = 500  # calls; older ones have long gone cold
 _LEAST_STUBS = 120  # tokens
 _LEAST_BLOCK = 30
-_LEAST_LOOKUP = 200  # for a call and enough of its result to be of use
+_LEAST_LOOKUP = 400  # for a call and enough of its result to be of use
 
 
 @dataclass(frozen=True)
