@@ -48,7 +48,9 @@ def measured(config: Config, root: Path, mode: Mode, budget: int) -> Config:
         provider=replace(config.provider, protocol="anthropic"),  # the shape that the measures read
         models=config.models if mode == "summary_with_iri" else replace(config.models, embedding="none"),
         context=replace(config.context, history_mode=mode, budget=limits),
-        memory=replace(config.memory, root=root, l1_session_store=None, batch=batch),
+        memory=replace(
+            config.memory, root=root, l1_session_store=None, l0_graph_endpoint="", redis_url="", batch=batch
+        ),
     )
 
 

@@ -31,8 +31,8 @@ class Proxy:
         self.traffic = Traffic()
         self.metrics = Metrics(workspace, self.traffic)
         self._upstreams = {protocol: Upstream(self.config, protocol) for protocol in (MESSAGES, CHAT)}
-        self._shared = Shared(workspace, workspace.graph.setting("id") or "")
-        self._store = Probe("The store", lambda: workspace.graph.setting("format"))
+        self._shared = Shared(workspace, workspace.graph.id)
+        self._store = Probe("The store", workspace.check)
         tokens.count("")  # so that the first request does not wait for the vocabulary
 
     async def serve(self, request: Request, client: Client) -> None:

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime, timedelta
 from functools import partial
+from weakref import WeakKeyDictionary
 
 from harness.memory import digest, reconciling
 from harness.memory.consultant import Consultant
@@ -17,6 +18,7 @@ from harness.scope import Scope
 from harness.store.notebook import Notebook
 from harness.store.session import Session
 
+_OPEN = 256  # conversations
 _BREATHER = 20  # times as long as a review took passes before the next, so that an import is not held up
 
 
@@ -26,14 +28,20 @@ class Reviews:
         self._settings = workspace.config.memory
         self._touched: dict[Notebook, Session] = {}  # each with the session that last wrote to it
         self._days: defaultdict[str, set[date]] = defaultdict(set)  # by user, whose digests are behind
-        self._reconciled: dict[str, set[str]] = {}
+        self._reconciled = WeakKeyDictionary[Notebook, set[str]]()
         self._last_took = 0.0
         named = workspace.config.models
         self._consultant = Consultant(workspace.models, named.review, named.review_api_key_env)
         self._plan_daily()
 
     def heard(self, session: Session, turns: Sequence[Turn], *, crowded: bool) -> None:
+        self._touched.pop(session.notebook, None)
         self._touched[session.notebook] = session
+        if len(self._touched) > _OPEN:  # a server never ends, so its quietest conversation is taken to
+            quiet = next(iter(self._touched))
+            self._workspace.worker.queue.chore(
+                ("closing", quiet), partial(self._closing, quiet, self._touched.pop(quiet))
+            )
         if user := session.notebook.user:
             self._days[user].update(turn.at.astimezone().date() for turn in turns)
         every = self._settings.review.every_turns
@@ -45,9 +53,7 @@ class Reviews:
         """What the end of a session calls for. No model is asked, so that nobody waits for one."""
         with self._workspace.lock:
             while self._touched:
-                self._by_the_conversations_clock(*self._touched.popitem())
-            while self._days:
-                self.write_digests(*self._days.popitem())
+                self._closing(*self._touched.popitem())
 
     def run(self, notebook: Notebook, now: datetime, latest: Session | None = None) -> int:
         with self._workspace.lock:
@@ -77,6 +83,12 @@ class Reviews:
             }
         return digest.render(day, summaries, sorted(notes, key=lambda note: (note.stated_at, note.iri)))
 
+    def _closing(self, notebook: Notebook, session: Session) -> None:
+        with self._workspace.lock:
+            self._by_the_conversations_clock(notebook, session)
+            if notebook.user and (days := self._days.pop(notebook.user, None)):
+                self.write_digests(notebook.user, days)
+
     def _by_the_conversations_clock(self, notebook: Notebook, session: Session) -> None:
         """Notes do not age while an old transcript is read in."""
         if not session.gone and (last_at := session.last_at):
@@ -93,9 +105,9 @@ class Reviews:
         with workspace.lock:
             notes = [n for n in notebook.catalogue.notes.values() if n.tier in ("blackboard", "long-term")]
         names = {note.iri for note in notes}
-        if len(notes) < 2 or names <= self._reconciled.get(notebook.name, set()):
+        if len(notes) < 2 or names <= self._reconciled.get(notebook, set()):
             return
-        self._reconciled[notebook.name] = names
+        self._reconciled[notebook] = names
         limit = workspace.config.context.budget.reserve_output_tokens
         pairs, call = reconciling.replaced(self._consultant, workspace.wording.reviewer, notes, limit)
         with workspace.lock:
@@ -116,13 +128,16 @@ class Reviews:
         self._workspace.worker.queue.chore("daily", self._daily if missed else self._plan_daily, wait)
 
     def _daily(self) -> None:
-        graph = self._workspace.graph
+        workspace, graph = self._workspace, self._workspace.graph
+        since = datetime.fromisoformat(graph.setting("reviewedAt") or moment(None).isoformat()).astimezone()
+        days = [day for day in digest.kept_days(self._settings, date.today()) if day >= since.date()]
         for notebook in graph.notebooks(Scope.reader(None)):
-            if self._workspace.closed:
+            workspace.pace.give_way()
+            if workspace.closed:
                 return
-            with self._workspace.reporting():  # one user's unreadable file does not stop the others
+            with workspace.reporting(), workspace.lock:  # one user's unreadable file does not stop the others
                 self.run(notebook, moment(None))
                 if notebook.user:
-                    self.write_digests(notebook.user)
+                    self.write_digests(notebook.user, days)
         graph.configure(reviewedAt=moment(None).isoformat())
         self._plan_daily()
