@@ -6,7 +6,6 @@ import atexit
 import os
 from collections.abc import Callable, Generator, Iterable, Mapping
 from datetime import date, datetime
-from itertools import islice
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO, TYPE_CHECKING, Any, Self
@@ -284,15 +283,11 @@ class Harness:
 
     def turns(self, session: str, *, user: str | None = None, last: int | None = None) -> list[Turn]:
         """The session's turns, or only the `last` so many, oldest first."""
-        with self._workspace.lock:
-            entered = self._workspace.graph.enter(session, user, create=False)
-            newest_first = (number for number in range(entered.last, 0, -1) if number not in entered.erased)
-            return [entered.turn(number) for number in islice(newest_first, last)][::-1]
+        return reading.turns(self._workspace, session, user, last)
 
     def sessions(self, *, user: str | None = None) -> list[SessionInfo]:
         """The user's sessions or, without a user, all, with the conversation's and the worker's tokens."""
-        with self._workspace.lock:
-            return [session.info() for session in self._workspace.graph.sessions(Scope.reader(user))]
+        return reading.sessions(self._workspace, Scope.reader(user))
 
     def flush(self, progress: Callable[[int, int], None] | None = None) -> None:
         """Return when the worker has caught up. `progress` hears how much is done, and of how much."""

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from benchmarks.baselines import BM25, SYSTEM, Packer
-from harness import config, tokens
+from harness import Harness, config, tokens
 from harness.cli import main
 from harness.evaluation import cases, measures
 from harness.evaluation.billing import Cache
@@ -119,6 +119,14 @@ def test_the_samples_need_no_model_and_leave_no_store(run, server):
     assert all(word in shown for word in ("summary_with_iri", "window", "unlimited", "No model was called"))
     assert not server.seen
     assert {path.name for path in Path().iterdir()} == {"config.toml", "case.json"}
+
+
+def test_the_configs_graph_server_is_left_alone(run, oxigraph):
+    with Path("config.toml").open("a") as file:
+        file.write(f'memory.l0_graph_endpoint = "{oxigraph.url}"\n')
+    run("case.json", "--mode", "window")
+    with Harness.open() as h:
+        assert h.sessions() == []
 
 
 def test_there_is_a_row_for_each_mode_and_budget(run):

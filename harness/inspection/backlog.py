@@ -16,7 +16,7 @@ def report(workspace: Workspace) -> Json:
     failed, usage = 0, Usage()
     for session in workspace.graph.sessions(OWNER):
         with workspace.lock:
-            info = session.info()
+            info = survey.info(session)
             failures += survey.failures(session, _LISTED) if info.worker_failures else []
         failed, usage = failed + info.worker_failures, usage + info.worker_usage
         waiting += [{"iri": session.iri, "turns": info.pending}] if info.pending else []

@@ -83,7 +83,7 @@ def recall(workspace: Workspace, session: Session, wanted: Query, room: int) -> 
     offers = [o for o in search.recall(shelf, wanted, room, named) if view.shows(o[0].session, o[0].turn)]
     # A named turn may not fit, or match no word of the question, so its summary goes first.
     firsts = {o[0].turn: o[0] for o in offers if o[0].session == session.name and o[0].turn in numbers}
-    lead = [view.summary(hit) for hit in firsts.values()]
+    lead = list(view.summaries(firsts.values()))
 
     def current(note: Note) -> bool:
         return note.tier in ("blackboard", "long-term") and view.shows_note(note)

@@ -1,17 +1,21 @@
-"""Lookup: the text behind an IRI."""
+"""Reading: the text behind an IRI, a session's turns, and the list of sessions."""
 
 from datetime import datetime
+from itertools import islice
 
 from harness import iri
 from harness.errors import NotFoundError
 from harness.iri import Address
 from harness.memory.noting import Edit
 from harness.messages import of_type, result_text
+from harness.records import SessionInfo, Turn
 from harness.runner.past import Past
 from harness.runner.workspace import Workspace
 from harness.scope import Scope
+from harness.store import survey
 from harness.store.session import Session
 
+_AT_ONCE = 100  # turns
 _LISTED = 20  # a longer range lists ranges, not turns
 
 
@@ -34,6 +38,21 @@ def lookup(workspace: Workspace, address: Address, scope: Scope, now: datetime) 
             edit.touch(address.iri, now)
             notebook.write(edit.notes)
         return text
+
+
+def turns(workspace: Workspace, name: str, user: str | None, last: int | None) -> list[Turn]:
+    """A few at a time, so that nobody waits for all of them."""
+    with workspace.lock:
+        session = workspace.graph.enter(name, user, create=False)
+        erased = session.erased
+        numbers = list(islice((n for n in range(session.last, 0, -1) if n not in erased), last))[::-1]
+    return [
+        turn for at in range(0, len(numbers), _AT_ONCE) for turn in session.turns(numbers[at : at + _AT_ONCE])
+    ]
+
+
+def sessions(workspace: Workspace, scope: Scope) -> list[SessionInfo]:
+    return [survey.info(session) for session in workspace.graph.sessions(scope)]
 
 
 def find(workspace: Workspace, name: str, scope: Scope) -> Session:

@@ -98,14 +98,14 @@ def episodes(
     limit: int | None = None,
 ) -> list[Hit]:
     """The summaries of the turns of a period, oldest first."""
-    found = []
+    found: list[Hit] = []
     for session, shelf in _shelves(workspace, sessions):
         view, within = View(workspace, session.notebook), _within(shelf, name, (since, until))
         opening = (shelf["position"] == 0) & (shelf["offset"] == 0)
         passages = np.flatnonzero(opening if within is None else opening & within)
         passages = passages[np.argsort(shelf["at"][passages], kind="stable")][:limit]
         hits = shelf.hits(passages, [1.0] * len(passages)).values()
-        found += [view.summary(hit) for hit in hits if view.shows(hit.session, hit.turn)]
+        found += view.summaries(hit for hit in hits if view.shows(hit.session, hit.turn))
     return sorted(found, key=lambda hit: hit.at)[:limit]
 
 

@@ -1,8 +1,10 @@
 """What was found, as it may be shown: nothing from a hidden turn, and nothing outdated without a mark."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from datetime import datetime, timedelta
 from heapq import nlargest
+from itertools import groupby
 from zlib import crc32
 
 from harness import iri
@@ -74,13 +76,15 @@ class View:
             outdated,
         )
 
-    def summary(self, hit: Hit) -> Hit:
-        """The summary of the turn that `hit` is from."""
-        session = self._session(hit.session)
-        text = session.summary(hit.turn) if session else ""
-        return self.marked(
-            replace(hit, speaker="summary", text=text, tokens=count(text), message=-1, offset=0)
-        )
+    def summaries(self, hits: Iterable[Hit]) -> Iterator[Hit]:
+        """That of the turn that each is from."""
+        for name, run in groupby(hits, lambda hit: hit.session):
+            if session := self._session(name):
+                some = list(run)
+                for hit, text in zip(some, session.summaries([hit.turn for hit in some]), strict=True):
+                    yield self.marked(
+                        replace(hit, speaker="summary", text=text, tokens=count(text), message=-1, offset=0)
+                    )
 
     def marked(self, hit: Hit) -> Hit:
         notes = [note for note in self.notebook.catalogue.derived_from(hit.iri) if note.superseded_by]

@@ -9,7 +9,7 @@ from pyoxigraph import NamedNode
 from harness import iri
 from harness.errors import NotFoundError
 from harness.messages import of_type
-from harness.records import Batch, Frame, Note, SessionInfo, Turn, Usage
+from harness.records import Batch, Frame, Note, Turn
 from harness.scope import Scope
 from harness.store import rdf
 from harness.store.change import Change
@@ -21,10 +21,6 @@ SAID = "/messages"  # after a turn's IRI, the news that its messages were writte
 _PROBES = 8
 _CACHED_TURNS = 24
 _CACHED_SUMMARIES = 1000
-
-_USAGE = f"""SELECT ?type {" ".join(f"(SUM(?{name}) AS ?{name}Sum)" for name in rdf.USAGE)}
-WHERE {{ ?call {"; ".join(f"mem:{name} ?{name}" for name in rdf.USAGE)}; a ?type }} GROUP BY ?type"""
-_FAILURES = "SELECT ?error WHERE { ?batch mem:error ?error; mem:at ?at } ORDER BY ?at"
 
 
 class Session:
@@ -181,22 +177,6 @@ class Session:
     def erased_holder(self, digest: str) -> int | None:
         """The erased turn that had it, so that a transcript that comes again does not bring it back."""
         return next(iter(self._numbers("erasedMark", digest[: rdf.MARK])), None) if self.erased else None
-
-    def info(self) -> SessionInfo:
-        totals = {kind: Usage(*map(int, sums)) for kind, *sums in self.tenant.select(self.iri, _USAGE)}
-        failures = self.tenant.select(self.iri, _FAILURES)
-        return SessionInfo(
-            name=self.name,
-            owner=self.owner,
-            group=self.group,
-            turns=self.last - len(self.erased),
-            last_at=self.last_at,
-            pending=len(self.waiting),
-            usage=totals.get(rdf.term("Turn").value, Usage()),
-            worker_usage=totals.get(rdf.term("Batch").value, Usage()),
-            worker_failures=len(failures),
-            last_failure=failures[-1][0] if failures else None,
-        )
 
     def create(self) -> None:
         change, identity = Change(), secrets.token_hex(8)

@@ -4,7 +4,7 @@ from collections import defaultdict
 from operator import sub
 
 from harness import iri
-from harness.records import Usage
+from harness.records import SessionInfo, Usage
 from harness.store.notebook import Notebook
 from harness.store.rdf import USAGE, Node, turn_number
 from harness.store.session import Session
@@ -14,8 +14,11 @@ _MENTIONS = (
 )
 _FIGURES = "SELECT ?turn ?figures { ?turn mem:request ?figures }"
 _ANSWERED = "SELECT ?call { ?call mem:outputTokens ?tokens FILTER(?tokens > 0) }"
-_SUM = "SELECT (SUM(?tokens) AS ?sum) { ?call mem:%s ?tokens }"
-_WORKERS_SUM = "SELECT (SUM(?tokens) AS ?sum) { ?call a mem:Batch; mem:%s ?tokens }"
+_SUMMED = [f"?call {kind} mem:{name} ?tokens" for kind in ("", "a mem:Batch;") for name in USAGE]
+_SUMS = "SELECT %s { %s }" % (  # noqa: UP031
+    " ".join(f"?sum{n}" for n in range(len(_SUMMED))),
+    " ".join(f"{{ SELECT (SUM(?tokens) AS ?sum{n}) {{ {calls} }} }}" for n, calls in enumerate(_SUMMED)),
+)
 _FAILED = "SELECT ?batch { ?batch mem:error ?error; mem:at ?at } ORDER BY DESC(?at) LIMIT %d"
 
 
@@ -31,12 +34,27 @@ def answered(session: Session) -> set[int]:
     }
 
 
+def info(session: Session) -> SessionInfo:
+    with session.tenant:
+        failed, (own, workers) = session.tenant.subjects(session.iri, "error"), usage(session)
+        return SessionInfo(
+            name=session.name,
+            owner=session.owner,
+            group=session.group,
+            turns=session.last - len(session.erased),
+            last_at=session.last_at,
+            pending=len(session.waiting),
+            usage=own,
+            worker_usage=workers,
+            worker_failures=len(failed),
+            last_failure=failures(session, 1)[0]["error"] if failed else None,
+        )
+
+
 def usage(session: Session) -> tuple[Usage, Usage]:
     """The turns' and the worker's. Finding the first by subtraction spares a join a turn."""
-    total, worker = (
-        [int(session.tenant.select(session.iri, query % name)[0][0]) for name in USAGE]
-        for query in (_SUM, _WORKERS_SUM)
-    )
+    sums = [int(each) for each in session.tenant.select(session.iri, _SUMS)[0]]
+    total, worker = sums[: len(USAGE)], sums[len(USAGE) :]
     return Usage(*map(sub, total, worker)), Usage(*worker)
 
 

@@ -6,7 +6,7 @@ from itertools import groupby
 from harness import iri
 from harness.records import Turn
 from harness.store.graph import Graph
-from harness.store.index.file import ShelfFile
+from harness.store.index.file import Held, ShelfFile
 from harness.store.notebook import Notebook
 from harness.store.session import SAID, Session
 
@@ -19,9 +19,9 @@ def catch_up(
     """`known` turns need not be read."""
     if (news := notebook.tenant.news(since)) is None:
         sessions = sharing(graph, notebook)
-        prune(file, sessions)
+        held = prune(file, sessions)
         for session in sessions:
-            _add(file, session, _doubtful(file, session), known)
+            _add(file, session, _doubtful(file, session, held.get(session.name)), known)
     else:
         said = (iri.parse(each.removesuffix(SAID)) for each in dict.fromkeys(news) if each.endswith(SAID))
         for name, turns in groupby(said, lambda address: address.session):
@@ -35,29 +35,35 @@ def sharing(graph: Graph, notebook: Notebook) -> list[Session]:
         return [each for each in graph.sessions(notebook.scope) if each.notebook.name == notebook.name]
 
 
-def prune(file: ShelfFile, sessions: Iterable[Session]) -> None:
-    """Take out what the graph no longer has, because it was erased or an older copy was restored."""
-    current = {session.name: session for session in sessions}
-    for name, identity in file.sessions().items():
-        session = current.get(name)
-        if session is None or session.id != identity:
-            file.blank(name, None)
+def prune(file: ShelfFile, sessions: Iterable[Session]) -> dict[str, Held]:
+    """Take out what was erased, or is not in an older copy that was restored, and return what is left."""
+    current, left = {session.name: session for session in sessions}, {}
+    for held in file.sessions():
+        if (session := current.get(held.name)) is None or not _is_start_of(held, session):
+            file.blank(held.name, None)
             continue
-        held = file.turns(name)
-        last = max(held, default=0)
-        if last > session.last or (last and held[last].stored != session.turn(last).stored_at.timestamp()):
-            file.blank(name, None)
-        elif erased := [number for number in session.erased if number in held and held[number].messages]:
-            file.blank(name, erased)
+        left[held.name] = held
+        if session.erased and (
+            erased := [n for n, said in file.turns(held.name, session.erased).items() if said]
+        ):
+            file.blank(held.name, erased)
     if (about := file.about()) and about.unscrubbed:
         file.scrub()
+    return left
 
 
-def _doubtful(file: ShelfFile, session: Session) -> list[int]:
+def _is_start_of(held: Held, session: Session) -> bool:
+    if session.id != held.identity or held.last > session.last:
+        return False
+    return not held.last or held.last_stored == session.turn(held.last).stored_at.timestamp()
+
+
+def _doubtful(file: ShelfFile, session: Session, held: Held | None) -> list[int]:
     """The turns that the file lacks, and those that may have grown."""
-    held = file.turns(session.name)
-    growing = {max(held, default=0), *(number for number, turn in held.items() if turn.open)}
-    return [number for number in range(1, session.last + 1) if number not in held or number in growing]
+    numbers = set(range(max(1, held.last if held else 1), session.last + 1)).union(held.open if held else ())
+    if held and held.turns < held.last:
+        numbers |= set(range(1, held.last)).difference(file.turns(held.name, range(1, held.last)))
+    return sorted(numbers)
 
 
 def _add(file: ShelfFile, session: Session, numbers: list[int], known: Sequence[Turn]) -> None:

@@ -56,11 +56,14 @@ class About(NamedTuple):
 
 
 class Held(NamedTuple):
-    """Of one turn."""
+    """What the file has of one session."""
 
-    messages: int
-    stored: float
-    open: bool
+    name: str
+    identity: str
+    turns: int
+    last: int
+    last_stored: float | None
+    open: list[int]  # the turns that had not ended
 
 
 class ShelfFile:
@@ -104,13 +107,17 @@ class ShelfFile:
     def size(self) -> int:
         return self._count("texts", 0)
 
-    def sessions(self) -> dict[str, str]:
-        """The id of each, by its name."""
-        return dict(self.rows("SELECT name, identity FROM sessions WHERE name NOT NULL"))
+    def sessions(self) -> list[Held]:
+        query = """SELECT name, identity, count(turn), coalesce(max(turn), 0), stored,
+                json_group_array(turn) FILTER (WHERE open)
+            FROM sessions LEFT JOIN turns ON id = session WHERE name NOT NULL GROUP BY id"""
+        return [Held._make([*row, json.loads(unended)]) for *row, unended in self.rows(query)]
 
-    def turns(self, session: str) -> dict[int, Held]:
-        query = "SELECT turn, messages, stored, open FROM turns JOIN sessions ON id = session WHERE name = ?"
-        return {turn: Held(*rest) for turn, *rest in self.rows(query, session)}
+    def turns(self, session: str, among: Iterable[int]) -> dict[int, int]:
+        """How many messages it has of each of these turns that it knows."""
+        query = """SELECT turn, messages FROM turns JOIN sessions ON id = session
+            WHERE name = ? AND turn IN (SELECT value FROM json_each(?))"""
+        return dict(self.rows(query, session, json.dumps(list(among))))
 
     def add(self, session: str, identity: str, turns: Iterable[Turn]) -> None:
         """Those of their messages that it lacks."""
@@ -242,6 +249,6 @@ def _add(db: sqlite3.Connection, session: int, turn: Turn, passage: int) -> int:
             db.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", columns)
             db.execute("INSERT INTO texts VALUES (?, ?)", (passage, text))
             passage, offset = passage + 1, offset + len(text)
-    held = Held(len(turn.messages), turn.stored_at.timestamp(), turn.status in ("open", "failed"))
+    held = len(turn.messages), turn.stored_at.timestamp(), turn.status in ("open", "failed")
     db.execute("REPLACE INTO turns VALUES (?, ?, ?, ?, ?)", (session, turn.number, *held))
     return passage
