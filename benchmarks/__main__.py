@@ -8,16 +8,17 @@ from argparse import ArgumentParser, Namespace
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks import cache, cost, data, peers, recall, speed
+from benchmarks import cache, cost, data, peers, recall, scale, speed, sweep
 from harness.errors import HarnessError
 
 PARTS = {"recall": recall.run, "cost": cost.run, "speed": speed.run}
+LARGE = {"sweep": sweep.run, "scale": scale.run, "soak": scale.soak}  # only when named
 
 
 def options() -> Namespace:
     parser = ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
-    add("part", nargs="?", choices=PARTS, help="default: all three")
+    add("part", nargs="?", choices=PARTS | LARGE, help="default: the first three")
     add("--data", type=Path, required=True, metavar="DIR", help="the folder of SET.jsonl.gz files")
     add(
         "--cache", type=Path, default=cache.DEFAULT, metavar="FILE", help="for vectors (default: %(default)s)"
@@ -28,12 +29,18 @@ def options() -> Namespace:
     add("--jobs", type=positive, default=2, help="recall and cost: processes (default: %(default)s)")
     add("--turns", type=positive, default=1000, help="cost and speed: the conversation's (default: 1000)")
     add("--most", type=positive, default=200_000, metavar="MESSAGES", help="speed: the largest store")
+    add("--stores", type=Path, metavar="DIR", help="sweep and scale: where large stores are made and kept")
+    add("--users", type=positive, default=1000, help="sweep and scale: of the crowd (default: %(default)s)")
     add("--plot", type=Path, metavar="FILE", help="recall: draw it against the budget, as SVG or PNG")
     add("--json", type=Path, metavar="FILE", help="also write every figure to this file")
     chosen = parser.parse_args()
     chosen.system = list(dict.fromkeys(chosen.system or recall.SYSTEMS))
     chosen.set = list(dict.fromkeys(chosen.set or data.BUDGETS))
-    needed = [] if chosen.part == "cost" else [m for s in chosen.system for m in peers.NEEDS.get(s, ())]
+    if chosen.part in ("sweep", "scale") and not chosen.stores:
+        parser.error(f"{chosen.part} needs --stores, with 10 GB free.")
+    needed = (
+        [] if chosen.part in ("cost", *LARGE) else [m for s in chosen.system for m in peers.NEEDS.get(s, ())]
+    )
     if missing := [module for module in needed + ["matplotlib"] * bool(chosen.plot) if not find_spec(module)]:
         parser.error(f"{', '.join(missing)}: not installed. See benchmarks/requirements.txt, or --system.")
     return chosen
@@ -51,7 +58,7 @@ def main() -> None:
         del os.environ[name]
     for part in [chosen.part] if chosen.part else PARTS:
         started = time.monotonic()
-        figures[part] = PARTS[part](chosen)
+        figures[part] = (PARTS | LARGE)[part](chosen)
         print(f"\nMeasuring {part} took {time.monotonic() - started:,.0f} s.", flush=True)
         if chosen.json:
             chosen.json.write_text(json.dumps(figures) + "\n")

@@ -47,6 +47,15 @@ def test_a_request_has_one_line_at_the_level_info(server):
     }
 
 
+def test_a_provider_that_echoes_the_workers_prompt_is_not_quoted(opened, server, caplog):
+    server.respond = lambda body: Fault.status(400, CANARY)
+    h = opened(batch={"use_model": True})
+    h.record("s", exchange(CANARY), use_model=True)
+    h.flush()
+    (line,) = map(Lines().format, caplog.records)
+    assert "ProviderError (400)" in line and CANARY not in line
+
+
 def test_no_failure_of_serve_brings_text_or_a_secret_to_its_output(server, monkeypatch):
     bugs = """
 from harness.memory import minutes

@@ -43,7 +43,8 @@ class Consultant:
         self, request: Json, turns: tuple[int, ...], read: Callable[[str], tuple[T, str | None]]
     ) -> tuple[T, Batch]:
         """`read` gives what is usable in an answer, and what is wrong with it. No answer reads as empty."""
-        reply, failure = Reply(), None
+        reply = Reply()
+        failure: ProviderError | str | None = None  # an error may quote the prompt, so a log names it only
         if time.monotonic() < self._rested_at:
             failure = f"Not asked, because its last {PATIENCE} calls failed."
         else:
@@ -51,11 +52,13 @@ class Consultant:
                 self._models.call(request, reply, self._key_variable)
                 self._failures = 0
             except ProviderError as error:
-                failure = str(error)
+                failure = error
                 self._failures += 1
                 self._rested_at = time.monotonic() + REST * (self._failures >= PATIENCE)
         usable, complaint = read("" if failure else reply.text)
         if (failure := failure or complaint) and not self._warned:
             log.warning("The worker goes on without %s while it fails. %s", self.model, failure)
         self._warned = bool(failure)
-        return usable, Batch(turns, self.model, datetime.now(UTC), reply.usage, failure)
+        return usable, Batch(
+            turns, self.model, datetime.now(UTC), reply.usage, str(failure) if failure else None
+        )

@@ -129,11 +129,11 @@ class Workspace:
         try:
             yield
         except HarnessError as error:
-            self.warn_once(str(error))
+            self.warn_once(error)
 
-    def warn_once(self, warning: str) -> None:
-        if warning not in self._warned:
-            self._warned.add(warning)
+    def warn_once(self, warning: str | HarnessError) -> None:
+        if (text := str(warning)) not in self._warned:
+            self._warned.add(text)
             logging.getLogger("harness").warning("%s", warning)
 
     def flush(self, progress: Progress | None = None) -> None:
