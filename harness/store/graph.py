@@ -20,6 +20,7 @@ from harness.store.sparql import Asked, request, rows
 from harness.store.tenant import PATIENCE, Lock, Tenant
 
 FORMAT = 1
+RESTORING = "restoring"  # in place of the format, until a restore is whole
 
 _KEPT_WARM = 256
 
@@ -35,12 +36,16 @@ class Graph:
         self._notebooks = WeakValueDictionary[str, Notebook]()
         self._warm = Latest[str, Session](_KEPT_WARM)
         try:
-            if (found := self.setting("format") or self._found()) != str(FORMAT):
+            if (found := self.setting("format") or self._found()) == RESTORING:
+                raise StoreError(
+                    f"The restore into {where} has not finished. If it was cut short, run it again."
+                )
+            if found != str(FORMAT):
                 raise StoreError(
                     f"The store in {where} has format {found}, and this harness reads format {FORMAT}. "
                     "Upgrade harness."
                 )
-            self.id = self.setting("id") or ""
+            self.id = "-".join(filter(None, map(self.setting, ("id", "edition"))))
         except BaseException:
             db.close()
             raise

@@ -14,15 +14,15 @@ _IN_FLIGHT = 1  # seconds for which a server may still be working on a dead proc
 
 
 def open_graph(settings: Memory) -> Graph:
-    peers = _peers(settings)
+    peers = open_peers(settings)
     try:
-        return Graph(_database(settings), peers, settings.l0_graph_endpoint or str(settings.root))
+        return Graph(open_database(settings), peers, settings.l0_graph_endpoint or str(settings.root))
     except BaseException:
         peers.close()
         raise
 
 
-def _database(settings: Memory) -> Database:
+def open_database(settings: Memory) -> Database:
     if settings.l0_graph_endpoint:
         from harness.store.databases.server import Server
 
@@ -36,7 +36,7 @@ def _database(settings: Memory) -> Database:
     return cast(Database, Folder(settings.root))
 
 
-def _peers(settings: Memory) -> Peers:
+def open_peers(settings: Memory) -> Peers:
     if settings.redis_url:
         if not find_spec("redis"):
             raise ConfigError('memory.redis_url needs an extra. In the checkout, run: pip install ".[redis]"')

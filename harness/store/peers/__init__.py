@@ -38,6 +38,10 @@ class Peers:
         """The sessions whose time has passed, or None if only the graph knows."""
         return None
 
+    def alone(self) -> bool:
+        """Whether no other process has the store open, not even an idle one. Close these peers if one has."""
+        return True
+
     def check(self) -> None:
         """Raise if leases cannot be had."""
 

@@ -10,15 +10,15 @@ from io import FileIO
 from pathlib import Path
 
 from harness.errors import StoreError
-from harness.files import make_private
+from harness.files import make_private, storing
 from harness.store.peers import Peers
 
 
-def locked(path: str | Path) -> FileIO | None:
+def locked(path: str | Path, how: int = fcntl.LOCK_EX) -> FileIO | None:
     """The file, locked until it is closed, or None if another has it."""
     file = FileIO(os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600), "r+")
     try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        fcntl.flock(file, how | fcntl.LOCK_NB)
     except BlockingIOError:
         file.close()
         return None
@@ -31,6 +31,11 @@ class Local(Peers):
         super().__init__()
         self._folder, self._mourning = folder, mourning
         self._files: dict[str, FileIO] = {}
+        with storing(folder / "open"):
+            presence = locked(folder / "open", fcntl.LOCK_SH)
+        if presence is None:
+            raise StoreError(f"A backup is being restored into {folder.parent}. Wait until that is done.")
+        self._presence = presence
 
     def take(self, key: str, token: str, unless: str | None = None) -> bool:
         path = _path(self._folder, key)
@@ -53,6 +58,16 @@ class Local(Peers):
         with self._files.pop(key) as file, suppress(FileNotFoundError):
             os.unlink(_path(self._folder, key))  # noqa: PTH108  # a Path costs as much as the lock
             fcntl.flock(file, fcntl.LOCK_UN)  # a child that was forked meanwhile has the file open too
+
+    def alone(self) -> bool:
+        """If so, it stays so."""
+        with suppress(BlockingIOError):
+            fcntl.flock(self._presence, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        return False
+
+    def close(self) -> None:
+        self._presence.close()
 
     def _locked(self, path: str) -> FileIO | None:
         try:

@@ -60,6 +60,8 @@ class Replicas(Peers):
         self._closed = threading.Event()
         self.take("", "")
         self.release("", "")
+        self._presence = _name(f"open:{os.urandom(8).hex()}")
+        self._call("set", self._presence, "", px=LIFE)
         threading.Thread(target=self._renew, name="harness-leases", daemon=True).start()
 
     def take(self, key: str, token: str, unless: str | None = None) -> bool:
@@ -90,17 +92,31 @@ class Replicas(Peers):
             return None
         return list(self._call("zrangebyscore", _name("queue"), 0, time.time() - _HEAD_START, 0, _AT_ONCE))
 
+    def alone(self) -> bool:
+        """A process that has just died seems to be there for as long as its leases."""
+        deadline = time.monotonic() + LIFE / 1000
+        with self._explained():
+            while set(self._redis.scan_iter(_name("open:*"), _AT_ONCE)) - {self._presence}:
+                if time.monotonic() > deadline:
+                    return False
+                time.sleep(0.1)
+        return True
+
     def check(self) -> None:
         with self._explained():
             self._redis.ping()
 
     def close(self) -> None:
         self._closed.set()
+        with self._renewing, suppress(redis.RedisError):
+            self._redis.delete(self._presence)
         self._redis.close()
 
     def _renew(self) -> None:
         while not self._closed.wait(LIFE / 1000 / _RENEWALS):
             with self._renewing, suppress(redis.RedisError, OSError), self._redis.pipeline(False) as calls:
+                if not self._closed.is_set():
+                    calls.set(self._presence, "", px=LIFE)
                 for key, token in list(self._leases.items()):
                     calls.eval(_RENEW, 1, _lease(key), token, LIFE)
                 calls.execute()
