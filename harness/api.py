@@ -29,6 +29,8 @@ if TYPE_CHECKING:
     from harness.runner.forgetting import Erasure
     from harness.runner.imported import Imported
     from harness.runner.loop import Job
+    from harness.runner.reindexing import Reindexed
+    from harness.store.backups.manifest import Backup
 
 
 class Harness:
@@ -292,6 +294,29 @@ class Harness:
     def flush(self, progress: Callable[[int, int], None] | None = None) -> None:
         """Return when the worker has caught up. `progress` hears how much is done, and of how much."""
         self._workspace.flush(progress)
+
+    def backup(self, folder: str | os.PathLike[str]) -> Backup:
+        """Copy the graph and every user's pinned files into a new folder, while others go on writing."""
+        from harness.runner.backing_up import back_up
+
+        return back_up(self._workspace, Path(folder))
+
+    @staticmethod
+    def restore(
+        folder: str | os.PathLike[str],
+        path: str | os.PathLike[str] | None = None,
+        **settings: Mapping[str, Any],
+    ) -> Backup:
+        """Fill an empty store from a backup. Nobody may have it open, so it is named as for `open`."""
+        from harness.runner.recovering import restore
+
+        return restore(configuration.load(path, settings).memory, Path(folder))
+
+    def reindex(self, progress: Callable[[int, int], None] | None = None) -> Reindexed:
+        """Make the search index anew. `progress` hears of turns, and then of passages that get vectors."""
+        from harness.runner.reindexing import reindex
+
+        return reindex(self._workspace, progress)
 
     def close(self) -> None:
         """Release the store. What the worker has not reached is picked up at the next start."""

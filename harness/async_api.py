@@ -11,6 +11,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 from harness.api import Harness
 from harness.events import Done, Event
 from harness.media import Attachment
+from harness.store.backups.manifest import Backup
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -79,6 +80,15 @@ class AsyncHarness:
             if not job.outcome.done():
                 await asyncio.to_thread(job.stop)
 
+    @staticmethod
+    async def restore(
+        folder: str | os.PathLike[str],
+        path: str | os.PathLike[str] | None = None,
+        **settings: Mapping[str, Any],
+    ) -> Backup:
+        """As `Harness.restore`."""
+        return await asyncio.to_thread(Harness.restore, folder, path, **settings)
+
     record = _in_thread(Harness.record)
     import_file = _in_thread(Harness.import_file)
     export = _in_thread(Harness.export)
@@ -100,6 +110,8 @@ class AsyncHarness:
     turns = _in_thread(Harness.turns)
     sessions = _in_thread(Harness.sessions)
     flush = _in_thread(Harness.flush)
+    backup = _in_thread(Harness.backup)
+    reindex = _in_thread(Harness.reindex)
     close = _in_thread(Harness.close)
 
     async def __aenter__(self) -> Self:

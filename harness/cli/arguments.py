@@ -101,6 +101,12 @@ def parser() -> ArgumentParser:
 
     command("flush", "data:flush", "finish the worker's backlog", user=False, json=False)
 
+    backup = command("backup", "upkeep:backup", "copy the whole store, while it is in use", user=False)
+    backup.add_argument("folder", help="a new or empty folder, outside the store")
+    restore = command("restore", "upkeep:restore", "fill an empty store from a backup", user=False)
+    restore.add_argument("folder", help="one that backup made")
+    command("reindex", "upkeep:reindex", "rebuild the search index from the graph", user=False)
+
     measure = command("eval", "evaluate:evaluate", "measure recall and cost on a transcript", user=False)
     measure.add_argument("file", nargs="?", help="cases with messages and questions (default: two samples)")
     several = partial(measure.add_argument, action="append", default=[])

@@ -136,6 +136,10 @@ class Memory:
     review: Review = Review()
     privacy: Privacy = Privacy()
 
+    @property
+    def index_root(self) -> Path:
+        return self.l1_session_store or self.root / "sessions"
+
 
 @dataclass(frozen=True)
 class Attention:

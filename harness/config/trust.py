@@ -49,7 +49,7 @@ def _reaches(config: Config) -> list[str]:
         memory.root,
         memory.root / "graph",
         *(memory.root / "users").glob("*/*.md"),
-        memory.l1_session_store or memory.root / "sessions",
+        memory.index_root,
     ]
     embedding = config.models.embedding
     paths += [Path(embedding)] if Path(embedding).is_absolute() else []

@@ -3,29 +3,19 @@
 import asyncio
 import os
 from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 from harness import config as configuration
 from harness.config import Config
-from harness.errors import BudgetError, HarnessError, ProviderError, UnknownModelError
+from harness.errors import HarnessError, ProviderError, UnknownModelError
 from harness.messages import text_block
 from harness.providers.client import Client
 from harness.providers.reply import Reply
 from harness.recall import embedders
 from harness.recall.embedding import explained
-from harness.runner import prompting
-from harness.runner.workspace import Workspace, moment
-from harness.scope import Scope
+from harness.runner import checkup
+from harness.runner.checkup import Check
 from harness.wording import Wording
-
-
-@dataclass(frozen=True)
-class Check:
-    name: str
-    outcome: Literal["ok", "failed", "skipped"]
-    detail: str
 
 
 def examine(path: str | os.PathLike[str] | None) -> Iterator[Check]:
@@ -38,7 +28,7 @@ def examine(path: str | os.PathLike[str] | None) -> Iterator[Check]:
     yield Check("config", "ok", str(config.source or "no file, so the defaults"))
     yield from _provider(config)
     yield _embedder(config)
-    yield _store(config)
+    yield from checkup.examine(config)
 
 
 def _provider(config: Config) -> Iterator[Check]:
@@ -91,21 +81,3 @@ def _embedder(config: Config) -> Check:
     except Exception as error:  # of a third party's model, file or server
         return Check("embedder", "failed", explained(error))
     return Check("embedder", "ok", f"{config.models.embedding}; {chinese}")
-
-
-def _store(config: Config) -> Check:
-    try:
-        with closing(
-            Workspace(replace(config, models=replace(config.models, embedding="none")))
-        ) as workspace:
-            sessions = workspace.graph.sessions(Scope.reader(None))
-            for session in sessions:
-                workspace.index.catch_up(session.notebook)
-            turns = sum(session.last for session in sessions)
-            waiting = sum(len(session.waiting) for session in sessions)
-            # A first prompt shows whether the budget has room for the part that cannot be cut.
-            prompting.preview(workspace, os.urandom(8).hex(), "Hi", None, moment(None))
-    except HarnessError as error:
-        return Check("config" if isinstance(error, BudgetError) else "store", "failed", str(error))
-    held = f"{len(sessions):,} sessions, {turns:,} turns, {waiting:,} waiting for the worker"
-    return Check("store", "ok", f"{config.memory.root}: {held}")

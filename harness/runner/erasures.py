@@ -11,7 +11,8 @@ from __future__ import annotations
 
 import platform
 import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING
 
 from harness import iri
@@ -50,6 +51,13 @@ class Erasures:
     def wait(self, seconds: float) -> None:
         if self._thread.is_alive():
             self._thread.join(seconds)
+
+    @contextmanager
+    def postponed(self) -> Iterator[None]:
+        """Hold the lease "erasure": what was left half done is finished, and nobody else begins one."""
+        with self._graph.lease("erasure").require(PATIENCE):
+            self.finish()
+            yield
 
     def begin(self, target: str, tenant: Tenant, notebooks: list[str]) -> None:
         """Call it with the lease "erasure", when none is unfinished, and then `finish`."""

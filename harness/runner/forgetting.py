@@ -11,10 +11,10 @@ from harness.files import storing
 from harness.memory import digest, minutes, mirror, pinned
 from harness.memory.noting import Edit
 from harness.records import Note
-from harness.runner.erasures import PATIENCE
 from harness.runner.workspace import Workspace
 from harness.scope import Scope
 from harness.store import erasure
+from harness.store.index.upkeep import remove_earlier
 from harness.store.notebook import Notebook
 from harness.store.session import Session
 from harness.store.tenant import Tenant
@@ -52,8 +52,7 @@ def forget(workspace: Workspace, target: str, scope: Scope, *, dry_run: bool) ->
     if dry_run:
         with workspace.lock:
             return _described(workspace, address, _plan(workspace, address, scope))
-    with workspace.graph.lease("erasure").require(PATIENCE):
-        erasures.finish()  # one that failed, for lack of disk space say
+    with erasures.postponed():
         with workspace.lock:
             plan = _plan(workspace, address, scope)
             described = _described(workspace, address, plan)
@@ -73,6 +72,7 @@ def remove(workspace: Workspace, address: iri.Address, tenant: Tenant) -> None:
 def sweep(workspace: Workspace, keys: list[str] | None) -> None:
     """From this folder's index and users' files: those of the notebooks with these keys, or of all."""
     settings, users = workspace.config.memory, dict[str, Path]()
+    remove_earlier(workspace.index_folder)
     for key in workspace.index.keys() if keys is None else keys:
         with workspace.lock:
             name = workspace.index.prune(key)

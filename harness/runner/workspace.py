@@ -67,8 +67,7 @@ class Workspace:
 
     @property
     def index_folder(self) -> Path:
-        folder = self.config.memory.l1_session_store or self.config.memory.root / "sessions"
-        return folder / f"index-{self.graph.id}"
+        return self.config.memory.index_root / f"index-{self.graph.id}"
 
     @part
     def index(self) -> Index:

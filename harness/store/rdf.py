@@ -115,10 +115,7 @@ def to_turn(session: str, node: Node) -> Turn:
     return Turn(
         session=session,
         number=int(node["number"]),
-        messages=tuple(
-            Message(m["role"], tuple(m["content"]), datetime.fromisoformat(m["at"]))
-            for m in json.loads(node["messages"])
-        ),
+        messages=to_messages(node["messages"]),
         stored_at=node.time("storedAt"),
         status=cast(Status, node["status"]),
         parent=parent,
@@ -130,6 +127,12 @@ def to_turn(session: str, node: Node) -> Turn:
         stop_reason=node.get("stopReason"),
         looked_up=node.all("lookedUp"),
         digests=node.all("digest"),
+    )
+
+
+def to_messages(text: str) -> tuple[Message, ...]:
+    return tuple(
+        Message(m["role"], tuple(m["content"]), datetime.fromisoformat(m["at"])) for m in json.loads(text)
     )
 
 

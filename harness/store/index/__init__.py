@@ -44,6 +44,9 @@ class Index:
     def catch_up(self, notebook: Notebook, written: Sequence[Turn] = ()) -> None:
         self._current(notebook, written, lambda shelf: None)
 
+    def path(self, key: str) -> Path:
+        return self.folder / f"{key}.sqlite3"
+
     def keys(self) -> list[str]:
         return [file.stem for file in self.folder.glob("*.sqlite3")]
 
@@ -61,11 +64,6 @@ class Index:
             file.close()
             return about.notebook
         return None
-
-    def rebuild(self, notebook: Notebook) -> None:
-        with notebook.tenant:
-            ShelfFile(self._path(iri.key(notebook.name))).remove()
-            self.catch_up(notebook)
 
     def embed_with(self, embedder: str) -> None:
         self._embedder = embedder
@@ -109,7 +107,7 @@ class Index:
     def _caught_up(self, notebook: Notebook, written: Sequence[Turn]) -> Shelf:
         key = iri.key(notebook.name)
         shelf = self._shelves.pop(key, None)
-        file = shelf.file if shelf else ShelfFile(self._path(key))
+        file = shelf.file if shelf else ShelfFile(self.path(key))
         about = file.about() or file.create(notebook.name)
         if about.revision != notebook.tenant.revision:
             catching_up.catch_up(self._graph, notebook, file, about.revision, written)
@@ -133,8 +131,5 @@ class Index:
         if key in list(self._shelves)[-_CONNECTED:]:
             yield (file := self._shelves[key].file), file.about()
         else:
-            with closing(ShelfFile(self._path(key))) as file:
+            with closing(ShelfFile(self.path(key))) as file:
                 yield file, file.about()
-
-    def _path(self, key: str) -> Path:
-        return self.folder / f"{key}.sqlite3"

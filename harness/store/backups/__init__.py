@@ -1,0 +1,1 @@
+"""A backup is a folder: `graph/`, the users' pinned files under `users/`, and last a manifest of both."""
