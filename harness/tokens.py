@@ -34,8 +34,11 @@ def count(text: str) -> int:
     if (known := _counts.get(key)) is None:
         if len(_counts) >= _REMEMBERED:
             _counts.clear()
-        pieces = (text[at : at + _STRIDE] for at in range(0, len(text), _STRIDE))
-        known = _counts[key] = sum(len(_encoding().encode_ordinary(piece)) for piece in pieces)
+        if len(text) <= _STRIDE:
+            known = len(_encoding().encode_ordinary(text))
+        else:  # each piece is remembered too, for the texts that start alike
+            known = sum(count(text[at : at + _STRIDE]) for at in range(0, len(text), _STRIDE))
+        _counts[key] = known
     return known
 
 
