@@ -17,6 +17,7 @@ from harness.store import audit
 from harness.store.change import Change
 from harness.store.databases.embedded import Embedded
 from harness.store.index.file import ShelfFile
+from harness.store.tenant import Tenant
 from tests.processes import configure
 from tests.support import chatter, exchange
 from tests.test_embedding import Letters
@@ -125,6 +126,26 @@ def test_there_are_no_false_alarms_beside_a_process_that_writes_and_erases(h):
         seen.append(checks(h))
     assert {check.outcome for each in seen for check in each.values()} == {"ok"}
     assert {each["index"].detail for each in seen} == {"sound and complete"}
+
+
+@pytest.mark.parametrize("session", [None, "s"])
+def test_an_import_leaves_nothing_dangling_at_any_moment(h, opened, monkeypatch, session):
+    h.record("old", exchange("Always answer in English. I work at Initech."), user="ana")
+    h.record("s", exchange("I live in Oslo. I work at Hooli.") + chatter(12), user="ana")
+    h.record("new", exchange("I live in Bergen now."), user="ana")
+    h.flush()
+    h.ask("s", "Hello.", user="ana")
+    h.export("x.jsonl", session=session, user="ana")
+    empty, write, seen = opened(memory={"root": "empty"}), Tenant.commit, []
+
+    def audited(tenant, change):
+        write(tenant, change)
+        seen.append(list(audit.faults(empty._workspace.graph)))
+
+    monkeypatch.setattr(Tenant, "commit", audited)
+    empty.import_file("x.jsonl", user="ana")
+    assert len(seen) > 3 and not any(seen)
+    assert any(note.superseded_by for note in empty.notes(user="ana"))
 
 
 def run_sql(*statements):

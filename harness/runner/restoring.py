@@ -11,7 +11,7 @@ from harness.files import replace_file
 from harness.memory.noting import Edit
 from harness.memory.pinned import Pinned, statements_in
 from harness.messages import Message
-from harness.records import Batch, Note, Turn
+from harness.records import Batch, Frame, Note, Turn
 from harness.runner.adopting import Adoption
 from harness.runner.imported import Imported, Options
 from harness.runner.recording import masked
@@ -39,6 +39,7 @@ class Restoring:
         self._adoption = adoption = Adoption(workspace, records, options, in_folder=in_folder)
         self._rest = Imported(str(file), None)
         self._erased: set[str] = set()  # turns that the file has and this store erased, and their notes' text
+        self._frames: dict[Session, Frame] = {}
         self.names = adoption.sessions
         self.holds_something = bool(adoption.names)
         self.messages = 0
@@ -50,19 +51,25 @@ class Restoring:
                 self._compare(session, turn)
 
     def run(self, advance: Callable[[int], None]) -> Iterator[Imported]:
+        """What is named is written before what names it, so that every IRI resolves at any moment."""
         workspace = self._workspace
         # Token ratios are everyone's, so one user cannot bring them to a store that is in use.
         sole = self._options.everyone or not self._merging
         for head, rest in self._sessions():
             yield self._restore(head, rest, advance)
+        for note in _successors_first(record for record in self._records if isinstance(record, Note)):
+            with workspace.lock:
+                self._add_note(note)
+        for session, frame in self._frames.items():
+            with workspace.lock:
+                notes = tuple((note, line) for note, line in frame.notes if session.notebook.note(note))
+                session.write(frame=replace(frame, notes=notes))
         for record in self._records:
             with workspace.lock:
                 if isinstance(record, Header) and record.token_ratios and sole:
                     workspace.models.calibration.adopt(record.token_ratios)
                 elif isinstance(record, Head) and record.name not in self._adoption.names:
                     self._rest.skipped["sessions of other users"] += 1
-                elif isinstance(record, Note):
-                    self._add_note(record)
                 elif isinstance(record, PinnedText):
                     self._add_pinned(record)
         workspace.worker.resume()  # only now, so that it finds the notes that it had made
@@ -115,9 +122,8 @@ class Restoring:
             imported.added += sum(turn.number > before for turn in kept)
             imported.messages += (messages := sum(len(turn.messages) for turn in kept))
             advance(messages)
-        if head.frame and head.turns > before and not self._erased:  # it may quote what was erased
-            with workspace.lock:
-                session.write(frame=adoption.frame(head))
+        if head.turns > before and not self._erased and (frame := adoption.frame(head)):
+            self._frames[session] = frame  # but not one that may quote what was erased
         return imported
 
     def _write(self, session: Session, pages: list[Page], batches: list[Batch]) -> None:
@@ -139,6 +145,8 @@ class Restoring:
             self._rest.skipped["notes from turns that were erased here"] += 1
             self._erased.add(note.text)
         elif (known := notebook.note(note.iri)) is None or _newness(note) > _newness(known):
+            if note.superseded_by and not graph.node(iri.parse(note.superseded_by), notebook.scope):
+                note = replace(note, superseded_by=notebook.iri)  # its successor was not exported
             edit = Edit(notebook, self._workspace.config.memory)
             earlier = (source for source in (known.sources if known else ()) if source not in note.sources)
             edit.put(replace(note, sources=(*earlier, *note.sources)))
@@ -164,6 +172,16 @@ class Restoring:
             except InputError:
                 self._rest.skipped[f"lines past the cap of {pinned.file}"] += 1
         pinning.synchronise()
+
+
+def _successors_first(notes: Iterable[Note]) -> Iterator[Note]:
+    left = {note.iri: note for note in notes}
+    for name in list(left):
+        chain = []
+        while note := left.pop(name, None):
+            chain.append(note)
+            name = note.superseded_by or ""
+        yield from reversed(chain)
 
 
 def _turns(pages: list[Page]) -> list[Turn]:
