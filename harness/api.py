@@ -268,7 +268,8 @@ class Harness:
     def digest(self, day: date | None = None, *, user: str) -> str:
         """A day of the user's as Markdown, today unless told. Their `daily/` folder is brought up to date."""
         self._workspace.reviews.write_digests(user)
-        return self._workspace.reviews.digest(user, day or date.today())
+        (text,) = self._workspace.reviews.digests(user, [day or date.today()]).values()
+        return text
 
     def group(self, session: str, *, user: str | None = None) -> None:
         """Start a session as a group's: it never loads or writes anyone's personal memory."""

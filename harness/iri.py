@@ -84,6 +84,11 @@ def node(kind: str, identity: str) -> str:
     return f"{kind}-{hashlib.sha256(identity.encode()).hexdigest()[:12]}"
 
 
+def session_of(graph: str) -> str:
+    """The name in a graph's IRI."""
+    return unquote(graph.removeprefix(SCHEME))
+
+
 def key(name: str) -> str:
     """Stands for a session's or notebook's name where that must not show, or must outlast its erasure."""
     return hashlib.sha256(name.encode()).hexdigest()[:24]

@@ -17,9 +17,9 @@ class Latest(Generic[K, V]):
         with self._lock:
             return self._table.get(key)
 
-    def put(self, key: K, value: V) -> None:
+    def put(self, key: K, value: V) -> V | None:
+        """Returns what had to leave, if anything."""
         with self._lock:
             self._table.pop(key, None)
             self._table[key] = value
-            if len(self._table) > self._most:
-                del self._table[next(iter(self._table))]
+            return self._table.pop(next(iter(self._table))) if len(self._table) > self._most else None

@@ -14,10 +14,9 @@ def report(workspace: Workspace) -> Json:
     waiting: list[Json] = []
     failures: list[Node] = []
     failed, usage = 0, Usage()
-    for session in workspace.graph.sessions(OWNER):
-        with workspace.lock:
-            info = survey.info(session)
-            failures += survey.failures(session, _LISTED) if info.worker_failures else []
+    sessions = workspace.graph.sessions(OWNER)
+    for session, info in zip(sessions, survey.infos(sessions), strict=True):
+        failures += survey.failures(session, _LISTED) if info.worker_failures else []
         failed, usage = failed + info.worker_failures, usage + info.worker_usage
         waiting += [{"iri": session.iri, "turns": info.pending}] if info.pending else []
     failures.sort(key=lambda batch: batch.time("at"), reverse=True)

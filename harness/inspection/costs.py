@@ -34,7 +34,7 @@ def chart(workspace: Workspace, name: str) -> Json:
     with workspace.lock:
         session = find(workspace, name)
         history, stored = _history(workspace, session), survey.figures(session)
-        answered, usages = survey.answered(session), survey.usage(session)
+        answered, (usages,) = survey.answered(session), survey.usage([session])
     figures = dict(zip(stored, Figures.read(*stored.values()), strict=True))
     points = [_point(number, before, figures.get(number)) for number, before in enumerate(history, 1)]
     step = math.ceil(len(points) / POINTS) or 1

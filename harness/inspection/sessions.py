@@ -9,7 +9,7 @@ from harness.messages import Json
 from harness.runner import reading
 from harness.runner.workspace import Workspace
 from harness.scope import Scope
-from harness.store.session import Session
+from harness.store.session import Session, outlined
 
 OWNER = Scope.reader(None)
 PAGE = 50
@@ -22,10 +22,13 @@ def find(workspace: Workspace, name: str) -> Session:
 
 def listing(workspace: Workspace) -> list[Json]:
     """The most recently used first."""
-    rows = []
-    for session in workspace.graph.sessions(OWNER):
-        with workspace.lock:
-            rows.append(_heading(session) | {"latest": session.summary(session.last)})
+    rows: list[Json] = []
+    for some in outlined(workspace.graph.sessions(OWNER)):
+        with (tenant := some[0].tenant):
+            latest = tenant.values([iri.turn(session.name, session.last) for session in some], "summary")
+            rows += (
+                _heading(session) | {"latest": text or ""} for session, text in zip(some, latest, strict=True)
+            )
     return sorted(rows, key=lambda row: row["at"].timestamp() if row["at"] else 0, reverse=True)
 
 

@@ -52,7 +52,7 @@ def turns(workspace: Workspace, name: str, user: str | None, last: int | None) -
 
 
 def sessions(workspace: Workspace, scope: Scope) -> list[SessionInfo]:
-    return [survey.info(session) for session in workspace.graph.sessions(scope)]
+    return survey.infos(workspace.graph.sessions(scope))
 
 
 def find(workspace: Workspace, name: str, scope: Scope) -> Session:

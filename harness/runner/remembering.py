@@ -142,9 +142,7 @@ def of_kind(kind: str | None) -> Callable[[Note], bool]:
 def valuer(workspace: Workspace, notebook: Notebook, now: datetime, latest: Session | None = None) -> Valuer:
     """Relevance is to the session that last wrote to the notebook."""
     if latest is None:
-        writers = (
-            s for s in workspace.graph.sessions(notebook.scope) if s.notebook is notebook and s.last_at
-        )
+        writers = (session for session in workspace.graph.sharing(notebook) if session.last_at)
         latest = max(writers, key=lambda session: session.last_at or now, default=None)
     return Valuer.of(notebook, latest, workspace.config.memory.notes, now)
 

@@ -67,21 +67,24 @@ class Reviews:
         kept = digest.kept_days(self._settings, date.today())
         with self._workspace.lock:
             digest.prune(self._settings, user, kept)
-            for day in set(kept).intersection(kept if days is None else days):
-                digest.write(self._settings, user, day, self.digest(user, day))
+            for day, text in self.digests(
+                user, set(kept).intersection(kept if days is None else days)
+            ).items():
+                digest.write(self._settings, user, day, text)
 
-    def digest(self, user: str, day: date) -> str:
-        start, end = digest.bounds(day)
-        with self._workspace.lock:
-            graph = self._workspace.graph
-            personal = [session for session in graph.sessions(Scope(user)) if session.notebook.user == user]
-            summaries = searching.episodes(self._workspace, personal, start, end)
-            catalogue = graph.notebook(user).catalogue
-            notes = {note for turn in summaries for note in catalogue.derived_from(turn.iri)}
-            notes |= {
-                note for note in catalogue.notes.values() if note.given and start <= note.stated_at < end
-            }
-        return digest.render(day, summaries, sorted(notes, key=lambda note: (note.stated_at, note.iri)))
+    def digests(self, user: str, days: Iterable[date]) -> dict[date, str]:
+        texts, notebook = {}, self._workspace.graph.notebook(user)
+        with notebook.tenant:
+            any_session, catalogue = self._workspace.graph.sharing(notebook)[:1], notebook.catalogue
+            for day in days:
+                start, end = digest.bounds(day)
+                summaries = searching.episodes(self._workspace, any_session, start, end)
+                notes = {note for turn in summaries for note in catalogue.derived_from(turn.iri)}
+                notes |= {
+                    note for note in catalogue.notes.values() if note.given and start <= note.stated_at < end
+                }
+                texts[day] = digest.render(day, summaries, sorted(notes, key=lambda n: (n.stated_at, n.iri)))
+        return texts
 
     def _closing(self, notebook: Notebook, session: Session) -> None:
         with self._workspace.lock:

@@ -2,6 +2,7 @@
 
 import secrets
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from datetime import UTC, datetime
 from typing import Any
 from weakref import WeakValueDictionary
@@ -14,15 +15,17 @@ from harness.store.change import Change, plain
 from harness.store.databases import Database
 from harness.store.notebook import Notebook
 from harness.store.peers import Lease, Peers
-from harness.store.rdf import STORE, Node, Value, term
-from harness.store.session import Session
+from harness.store.rdf import STORE, Node, term
+from harness.store.session import Session, outlined
 from harness.store.sparql import Asked, request, rows
-from harness.store.tenant import PATIENCE, Lock, Tenant
+from harness.store.tenant import PATIENCE, Lock, Tenant, has
 
 FORMAT = 1
 RESTORING = "restoring"  # in place of the format, until a restore is whole
 
 _KEPT_WARM = 256
+_UNFINISHED = "SELECT DISTINCT ?g { GRAPH ?g { ?turn mem:pending ?work } }"
+_OWNERLESS = "SELECT ?g { GRAPH ?g { ?s a mem:Session FILTER NOT EXISTS { ?s mem:owner ?user } } }"
 
 
 class Graph:
@@ -34,7 +37,7 @@ class Graph:
         self._tenants = WeakValueDictionary[str, Tenant]()
         self._sessions = WeakValueDictionary[str, Session]()
         self._notebooks = WeakValueDictionary[str, Notebook]()
-        self._warm = Latest[str, Session](_KEPT_WARM)
+        self._warm = Latest[str, Session](_KEPT_WARM)  # these keep their turns, and their tenants, in memory
         try:
             if (found := self.setting("format") or self._found()) == RESTORING:
                 raise StoreError(
@@ -71,7 +74,11 @@ class Graph:
 
     def find(self, name: str, scope: Scope) -> Session | None:
         """The session, if it exists and `scope` may read it."""
-        return next(iter(self._admitted([name], scope)), None)
+        with self.lock:
+            session = next(iter(self._admitted([name], scope)), None)
+            if session and (cold := self._warm.put(name, session)):
+                cold.unload()
+            return session
 
     def find_notebook(self, name: str, scope: Scope) -> Notebook | None:
         """The notebook whose IRIs have this name: a user's, or a session's own."""
@@ -99,8 +106,9 @@ class Graph:
         with self.lock:
             while (session := self.find(name, Scope.reader(None))) is None:
                 session = self._session(name, None if user is None else str(user), group)
-                if not create or self._create(session):
+                if not create:
                     return session
+                self._create(session)
         if not scope.admits(name, session.owner):
             owner = "has no owner, so it is opened without a user" if session.owner is None else ""
             raise AccessError(
@@ -111,7 +119,14 @@ class Graph:
         return session
 
     def sessions(self, scope: Scope) -> list[Session]:
-        return self._admitted(self._names(scope), scope)
+        with self.lock, self._own(scope):
+            return self._admitted(self._names(scope), scope)
+
+    def sharing(self, notebook: Notebook) -> list[Session]:
+        """The sessions whose notebook this is, with their outlines read."""
+        with notebook.tenant:
+            own = (each for each in self.sessions(notebook.scope) if each.notebook.name == notebook.name)
+            return [session for some in outlined(own) for session in some]
 
     def notebooks(self, scope: Scope) -> list[Notebook]:
         names = self._names(scope)
@@ -120,8 +135,7 @@ class Graph:
 
     def unfinished(self) -> list[str]:
         """For the worker, which serves everyone: the sessions in which it has work left."""
-        graphs = {turn.partition("/")[0] for turn in self.db.subjects(None, "pending", None)}
-        return sorted(iri.parse(graph).session for graph in graphs)
+        return sorted(iri.session_of(graph) for (graph,) in self.db.select(None, _UNFINISHED))
 
     def sparql(self, query: str, scope: Scope, timeout: float) -> list[dict[str, Any]]:
         """A query sees the union of the graphs that `scope` may read."""
@@ -151,39 +165,45 @@ class Graph:
                 self.configure(format=str(FORMAT), id=secrets.token_hex(8), reviewedAt=now)
         return self.setting("format")
 
-    def _create(self, session: Session) -> bool:
-        """Two tenants may want one name at the same moment."""
+    def _create(self, session: Session) -> None:
+        """Unless another tenant has taken the name in this very moment."""
         with session.tenant, self.lease("name", session.name).require(PATIENCE):
-            if self.db.values([session.iri], "type") == [term("Session").value]:
-                return False
-            session.create()
-        self._sessions[session.name] = session
-        self._warm.put(session.name, session)
-        return True
+            if self.db.values([session.iri], "type") != [term("Session").value]:
+                session.create()
+                self._keep(session)
+
+    def _own(self, scope: Scope) -> AbstractContextManager[object]:
+        return nullcontext() if scope.user is None else self.tenant(iri.NOTEBOOK + scope.user)
 
     def _names(self, scope: Scope) -> list[str]:
-        """Of the sessions and users' notebooks: at least all that `scope` may read."""
-        wanted: list[tuple[str, Value]]
-        if scope.everything or isinstance(scope.user, Login):
-            wanted = [("type", term("Session")), ("type", term("Notebook"))]
-        elif scope.user is not None:
-            wanted = [("owner", scope.user)]
+        """Of the sessions and users' notebooks that `scope` may read."""
+        if scope.everything:
+            kinds = plain(term("Session")), plain(term("Notebook"))
+            graphs = [graph for kind in kinds for graph in self.db.subjects(None, "type", kind)]
+        elif scope.user is not None and not scope.alone:
+            graphs = self.db.subjects(None, "owner", plain(scope.user))
+            if isinstance(scope.user, Login):
+                graphs += (graph for (graph,) in self.db.select(None, _OWNERLESS))
         else:
             return [scope.session] if scope.session else []
-        graphs = (graph for name, value in wanted for graph in self.db.subjects(None, name, plain(value)))
-        return sorted(iri.parse(graph).session for graph in graphs)
+        return sorted(map(iri.session_of, graphs))
 
     def _admitted(self, names: Iterable[str], scope: Scope) -> list[Session]:
         """Those that exist. Only the sessions that `scope` may read have their tenants' leases taken."""
         with self.lock:
             found = {name: self._sessions.get(name) for name in names}
-            unsure = [n for n, s in found.items() if not s or not scope.admits(n, s.owner) or s.gone]
-            for name, values in zip(unsure, self.db.nodes(list(map(iri.mint, unsure))), strict=True):
-                found[name] = self._stored(name, Node(name, values))
-            sessions = [s for name, s in found.items() if s and scope.admits(name, s.owner) and not s.gone]
-            for session in sessions[-_KEPT_WARM:]:
-                self._warm.put(session.name, session)
-            return sessions
+            if unsure := [
+                n
+                for n, s in found.items()
+                if not (s and has(s, "exists") and scope.admits(n, s.owner)) or s.gone
+            ]:
+                for name, values in zip(unsure, self.db.nodes(list(map(iri.mint, unsure))), strict=True):
+                    found[name] = self._stored(name, Node(name, values))
+            admitted = [
+                session for name, session in found.items() if session and scope.admits(name, session.owner)
+            ]
+            gone = {s for s in sorted(admitted, key=lambda s: s.tenant.name) if s.gone}
+            return [session for session in admitted if session not in gone]
 
     def _users_notebooks(self, names: Iterable[str], scope: Scope) -> list[Notebook]:
         found = (self.find_notebook(name, scope) for name in names if name.startswith(iri.NOTEBOOK))
@@ -194,9 +214,15 @@ class Graph:
             return None
         session, identity = self._sessions.get(name), node.get("id") or ""
         if session is None or session.id != identity:
-            session = self._sessions[name] = self._session(name, node.get("owner"), bool(node.get("group")))
+            session = self._session(name, node.get("owner"), bool(node.get("group")))
             session.id = identity
+            self._keep(session)
+        if self.lock.tenant is session.tenant:  # so it cannot have been erased since
+            session.exists = True
         return session
+
+    def _keep(self, session: Session) -> None:
+        self._sessions[session.name] = session.tenant.stored[session.name] = session
 
     def _session(self, name: str, owner: str | None, group: bool) -> Session:
         tenant = self.tenant(name if owner is None else iri.NOTEBOOK + owner)

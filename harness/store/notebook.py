@@ -10,7 +10,7 @@ from harness.records import Claim, Note
 from harness.scope import Scope
 from harness.store import rdf
 from harness.store.change import Change
-from harness.store.tenant import Tenant, drop, kept
+from harness.store.tenant import Tenant, drop, has, kept
 from harness.text.terms import fingerprint, subject_terms
 
 
@@ -106,7 +106,7 @@ class Notebook:
             for tier, held in (("blackboard", self.board), ("pinned", self.pinned)):
                 held.pop(note.iri, None)
                 held.update({note.iri: note} if note.tier == tier else {})
-            if "catalogue" in vars(self):
+            if has(self, "catalogue"):
                 self.catalogue.put(note)
 
     def _names_note(self, subject: str) -> bool:

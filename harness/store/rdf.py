@@ -1,7 +1,7 @@
 """Records as RDF, and back. docs/graph.md describes the vocabulary."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, astuple, fields
 from datetime import datetime
 from functools import cache
@@ -71,6 +71,11 @@ class Node:
 
 def turn_node(session: str, number: int) -> NamedNode:
     return NamedNode(iri.turn(session, number))
+
+
+def listed(graphs: Iterable[str]) -> str:
+    """For VALUES."""
+    return " ".join(str(NamedNode(graph)) for graph in graphs)
 
 
 def turn_number(turn: str) -> int:

@@ -1,8 +1,9 @@
 """One session's named graph. `Graph` hands it out only to a scope that may read it."""
 
 import secrets
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
+from itertools import groupby, islice
 
 from pyoxigraph import NamedNode
 
@@ -14,11 +15,12 @@ from harness.scope import Scope
 from harness.store import rdf
 from harness.store.change import Change
 from harness.store.notebook import Notebook
-from harness.store.tenant import drop, kept
+from harness.store.outline import Outline, outlines
+from harness.store.tenant import drop, has, kept
 
 SAID = "/messages"  # after a turn's IRI, the news that its messages were written
 
-_PROBES = 8
+_AT_ONCE = 500  # sessions
 _CACHED_TURNS = 24
 _CACHED_SUMMARIES = 1000
 
@@ -48,12 +50,12 @@ class Session:
     @property
     def gone(self) -> bool:
         """It was erased. Whoever still holds it finds it empty, and it takes no more writes."""
-        return self.id is not None and not self._exists
+        return self.id is not None and not self.exists
 
     def outdate(self, news: Collection[str] | None) -> None:
         if news is None:
             self.unload()
-            drop(self, "_exists", "last", "tip", "hidden", "erased", "_forks", "frame", "waiting")
+            drop(self, "exists", "outline", "tip", "hidden", "waiting")
             return
         if self.iri in news:
             drop(self, "frame")
@@ -62,25 +64,32 @@ class Session:
         for number in numbers:
             self._turns.pop(number, None)
             self._summaries.pop(number, None)
-        if len(numbers) > _CACHED_TURNS or "last" not in vars(self):
-            drop(self, "last", "tip", "hidden", "_forks", "waiting")
-        elif self._exists:
+        if len(numbers) > _CACHED_TURNS or not has(self, "outline"):
+            drop(self, "outline", "tip", "hidden", "waiting")
+        elif self.exists:
             self._absorb(self.turns(numbers))
 
     def unload(self) -> None:
+        """Keep only what is small."""
         self._turns.clear()
         self._summaries.clear()
+        drop(self, "frame")
 
     @kept
+    def outline(self) -> Outline:
+        return outlines(self.tenant, [self.iri])[0] if self.exists else Outline()
+
+    @property
     def last(self) -> int:
-        """The number of the newest turn. Numbers have no gaps, so a few rounds of probes find it."""
-        present, absent = 0, 0 if self._exists else 1
-        while absent != present + 1:
-            step = -(-(absent - present) // _PROBES) if absent else max(1, present)
-            probes = range(present + step, absent or present + step * (_PROBES + 1), step)
-            found = sum(map(bool, self._values(probes, "number")))
-            present, absent = present + found * step, probes[found] if found < len(probes) else absent
-        return present
+        return self.outline.last
+
+    @property
+    def last_at(self) -> datetime | None:
+        return self.outline.last_at
+
+    @property
+    def erased(self) -> frozenset[int]:
+        return self.outline.erased
 
     @kept
     def tip(self) -> int:
@@ -92,24 +101,11 @@ class Session:
         """The turns that nothing may recall: those off the current branch, and those that were erased."""
         hidden = {*range(self.tip + 1, self.last + 1), *self.erased}
         reached = self.tip
-        for turn, parent in sorted(self._forks.items(), reverse=True):
+        for turn, parent in sorted(self.outline.forks.items(), reverse=True):
             if turn <= reached:
                 hidden.update(range(parent + 1, turn))
                 reached = parent
         return frozenset(hidden)
-
-    @kept
-    def erased(self) -> frozenset[int]:
-        return frozenset(self._numbers("status", "erased"))
-
-    @kept
-    def _forks(self) -> dict[int, int]:
-        """The turns whose parent is not the turn before, each with its parent."""
-        forks = self._numbers("forksAfter")
-        return {
-            fork: int(parent or 0)
-            for fork, parent in zip(forks, self._values(forks, "forksAfter"), strict=True)
-        }
 
     @kept
     def waiting(self) -> dict[int, None]:
@@ -117,7 +113,7 @@ class Session:
         return dict.fromkeys(sorted(self._numbers("pending")))
 
     @kept
-    def _exists(self) -> bool:
+    def exists(self) -> bool:
         node = self.tenant.node(self.iri)
         return bool(node) and (node.get("id") or "") == self.id
 
@@ -133,7 +129,7 @@ class Session:
 
     @kept
     def frame(self) -> Frame | None:
-        stored = self.tenant.value(self.iri, "frame") if self._exists else None
+        stored = self.tenant.value(self.iri, "frame") if self.exists else None
         return rdf.to_frame(stored) if stored else None
 
     def turn(self, number: int) -> Turn:
@@ -150,11 +146,6 @@ class Session:
                     turns[turn.number] = turn
             return [turns[number] for number in numbers]
 
-    @property
-    def last_at(self) -> datetime | None:
-        kept = (number for number in range(self.last, 0, -1) if number not in self.erased)
-        return next((self.turn(number).at for number in kept), None)
-
     def summary(self, number: int) -> str:
         return self.summaries([number])[0]
 
@@ -163,7 +154,7 @@ class Session:
             if len(self._summaries) >= _CACHED_SUMMARIES:
                 self._summaries.clear()
             if unread := [number for number in numbers if number not in self._summaries]:
-                found = self._values(unread, "summary") if self._exists else [""] * len(unread)
+                found = self._values(unread, "summary") if self.exists else [""] * len(unread)
                 self._summaries.update(zip(unread, (summary or "" for summary in found), strict=True))
             return [self._summaries[number] for number in numbers]
 
@@ -184,7 +175,7 @@ class Session:
         change.add(self.iri, {"group": self.group or None, "id": identity})
         self.notebook.stage(change, [])
         self.tenant.commit(change)
-        self.id, self._exists, self.last = identity, True, 0
+        self.id, self.exists, self.outline = identity, True, Outline()
 
     def write(
         self,
@@ -200,7 +191,7 @@ class Session:
     ) -> None:
         """Store all of it or none. A turn replaces the one of its number, so a retry adds nothing."""
         with self.tenant:
-            if not self._exists:
+            if not self.exists:
                 return
             change = Change()
             for turn in turns:
@@ -242,11 +233,12 @@ class Session:
             self._cache(turn)
 
     def _grow(self, turn: Turn) -> None:
-        if (turn.parent or 0) != turn.number - 1:
-            self._forks[turn.number] = turn.parent or 0
-        if not (turn.parent or 0) == self.tip == self.last:
+        outline, parent = self.outline, turn.parent or 0
+        if parent != turn.number - 1:
+            outline.forks[turn.number] = parent
+        if not parent == self.tip == outline.last:
             drop(self, "hidden")
-        self.tip = self.last = turn.number
+        self.tip, outline.last, outline.last_at = turn.number, turn.number, turn.at
 
     def _write_turn(self, change: Change, turn: Turn) -> None:
         (change.add if turn.number > self.last else change.set)(turn.iri, rdf.from_turn(turn))
@@ -276,7 +268,7 @@ class Session:
         return self.tenant.values([self._iri(number) for number in numbers], name)
 
     def _numbers(self, name: str, value: rdf.Value | None = None) -> list[int]:
-        return list(map(rdf.turn_number, self.tenant.subjects(self.iri, name, value))) if self._exists else []
+        return list(map(rdf.turn_number, self.tenant.subjects(self.iri, name, value))) if self.exists else []
 
     def _cache(self, turn: Turn) -> Turn:
         self._turns.pop(turn.number, None)
@@ -284,3 +276,16 @@ class Session:
         if len(self._turns) > _CACHED_TURNS:
             del self._turns[next(iter(self._turns))]
         return turn
+
+
+def outlined(sessions: Iterable[Session]) -> Iterator[list[Session]]:
+    """In runs of one tenant's, whose outlines are read together."""
+    for tenant, own in groupby(sorted(sessions, key=lambda each: each.tenant.name), lambda each: each.tenant):
+        while some := list(islice(own, _AT_ONCE)):
+            with tenant:
+                if unread := [each for each in some if not has(each, "outline") and each.exists]:
+                    for session, outline in zip(
+                        unread, outlines(tenant, [s.iri for s in unread]), strict=True
+                    ):
+                        session.outline = outline
+            yield some

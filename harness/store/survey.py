@@ -1,24 +1,23 @@
 """Reading one thing of many nodes at once, where loading each node would take too long."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from operator import sub
 
 from harness import iri
 from harness.records import SessionInfo, Usage
 from harness.store.notebook import Notebook
-from harness.store.rdf import USAGE, Node, turn_number
-from harness.store.session import Session
+from harness.store.rdf import USAGE, Node, listed, local_name, turn_number
+from harness.store.session import Session, outlined
 
 _MENTIONS = (
     "SELECT ?entity ?label ?source { ?entity a mem:Entity; rdfs:label ?label; prov:wasDerivedFrom ?source }"
 )
 _FIGURES = "SELECT ?turn ?figures { ?turn mem:request ?figures }"
 _ANSWERED = "SELECT ?call { ?call mem:outputTokens ?tokens FILTER(?tokens > 0) }"
-_SUMMED = [f"?call {kind} mem:{name} ?tokens" for kind in ("", "a mem:Batch;") for name in USAGE]
-_SUMS = "SELECT %s { %s }" % (  # noqa: UP031
-    " ".join(f"?sum{n}" for n in range(len(_SUMMED))),
-    " ".join(f"{{ SELECT (SUM(?tokens) AS ?sum{n}) {{ {calls} }} }}" for n, calls in enumerate(_SUMMED)),
-)
+_SUMS = """SELECT ?g ?p (SUM(?tokens) AS ?sum) {{ VALUES ?g {{ {} }} VALUES ?p {{ {} }}
+  GRAPH ?g {{ {} ?call ?p ?tokens }} }} GROUP BY ?g ?p"""
+_COUNTS = "SELECT ?g (COUNT(*) AS ?n) {{ VALUES ?g {{ {} }} GRAPH ?g {{ ?node mem:{} ?any }} }} GROUP BY ?g"
 _FAILED = "SELECT ?batch { ?batch mem:error ?error; mem:at ?at } ORDER BY DESC(?at) LIMIT %d"
 
 
@@ -34,28 +33,38 @@ def answered(session: Session) -> set[int]:
     }
 
 
-def info(session: Session) -> SessionInfo:
-    with session.tenant:
-        failed, (own, workers) = session.tenant.subjects(session.iri, "error"), usage(session)
-        return SessionInfo(
-            name=session.name,
-            owner=session.owner,
-            group=session.group,
-            turns=session.last - len(session.erased),
-            last_at=session.last_at,
-            pending=len(session.waiting),
-            usage=own,
-            worker_usage=workers,
-            worker_failures=len(failed),
-            last_failure=failures(session, 1)[0]["error"] if failed else None,
-        )
+def infos(sessions: Sequence[Session]) -> list[SessionInfo]:
+    found = {}
+    for some in outlined(sessions):
+        with some[0].tenant:
+            pending, failed, usages = _counts(some, "pending"), _counts(some, "error"), usage(some)
+            for session, (own, workers) in zip(some, usages, strict=True):
+                found[session] = SessionInfo(
+                    name=session.name,
+                    owner=session.owner,
+                    group=session.group,
+                    turns=session.last - len(session.erased),
+                    last_at=session.last_at,
+                    pending=pending[session.iri],
+                    usage=own,
+                    worker_usage=workers,
+                    worker_failures=failed[session.iri],
+                    last_failure=failures(session, 1)[0]["error"] if failed[session.iri] else None,
+                )
+    return [found[session] for session in sessions]
 
 
-def usage(session: Session) -> tuple[Usage, Usage]:
-    """The turns' and the worker's. Finding the first by subtraction spares a join a turn."""
-    sums = [int(each) for each in session.tenant.select(session.iri, _SUMS)[0]]
-    total, worker = sums[: len(USAGE)], sums[len(USAGE) :]
-    return Usage(*map(sub, total, worker)), Usage(*worker)
+def usage(sessions: Sequence[Session]) -> list[tuple[Usage, Usage]]:
+    """The turns' and the worker's, in one tenant's sessions. A subtraction spares a join a turn."""
+    graphs, kinds = listed(each.iri for each in sessions), " ".join(f"mem:{name}" for name in USAGE)
+
+    def sums(calls: str) -> list[list[int]]:
+        rows = sessions[0].tenant.select(None, _SUMS.format(graphs, kinds, calls))
+        found = {(graph, local_name(kind)): int(tokens) for graph, kind, tokens in rows}
+        return [[found.get((each.iri, name), 0) for name in USAGE] for each in sessions]
+
+    both = zip(sums(""), sums("?call a mem:Batch ."), strict=True)
+    return [(Usage(*map(sub, total, workers)), Usage(*workers)) for total, workers in both]
 
 
 def cache_read(session: Session, number: int) -> int | None:
@@ -74,3 +83,8 @@ def entities(notebook: Notebook) -> dict[tuple[str, str], set[str]]:
     for entity, label, source in notebook.tenant.select(notebook.iri, _MENTIONS):
         sources[entity, label].add(source)
     return sources
+
+
+def _counts(sessions: Sequence[Session], name: str) -> Counter[str]:
+    rows = sessions[0].tenant.select(None, _COUNTS.format(listed(each.iri for each in sessions), name))
+    return Counter({graph: int(count) for graph, count in rows})

@@ -5,6 +5,7 @@ asks what other processes have written since, so that what they keep is never st
 """
 
 import threading
+from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Generic, Protocol, Self, TypeVar
 from weakref import WeakSet
@@ -72,6 +73,7 @@ class Tenant:
         self.name = name
         self.revision: str | None = None
         self.readers = WeakSet[Reader]()
+        self.stored: dict[str, Reader] = {}  # its sessions that have been read, which last as long as it does
         self._db, self._lock, self._on_reset = db, lock, on_reset
 
     def __enter__(self) -> Self:
@@ -106,7 +108,7 @@ class Tenant:
         with self:
             return self._db.subjects(graph, name, None if value is None else plain(value))
 
-    def select(self, graph: str, query: str) -> list[list[str]]:
+    def select(self, graph: str | None, query: str) -> list[list[str]]:
         with self:
             return self._db.select(graph, query)
 
@@ -138,10 +140,12 @@ class Tenant:
             self._on_reset(self)
 
     def _tell(self, news: list[str] | None) -> None:
+        by_graph = defaultdict[str, set[str]](set)
+        for each in news or ():
+            by_graph[each.partition("/")[0]].add(each)
         for reader in list(self.readers) if news != [] else ():
-            own = news and {each for each in news if each.partition("/")[0] == reader.iri}
-            if own or news is None:
-                reader.outdate(own)
+            if news is None or reader.iri in by_graph:
+                reader.outdate(by_graph.get(reader.iri))
 
     def _doubt(self) -> None:
         """After a failure, everything is read again."""
@@ -164,6 +168,11 @@ class kept(Generic[T]):
 
     def __set__(self, reader: Any, value: T) -> None:
         vars(reader)[self._name] = value
+
+
+def has(reader: object, name: str) -> bool:
+    """Whether this `kept` property has been read."""
+    return name in vars(reader)
 
 
 def drop(reader: object, *names: str) -> None:

@@ -21,8 +21,8 @@ class Database(Protocol):
     def subjects(self, graph: str | None, name: str, value: Term | None) -> list[str]:
         """Those that have this property, or this value of it, in one graph or in any."""
 
-    def select(self, graph: str, query: str) -> list[list[str]]:
-        """Run one of our own queries."""
+    def select(self, graph: str | None, query: str) -> list[list[str]]:
+        """Run one of our own queries, in one graph or else in those that it names."""
 
     def query(self, request: dict[str, Any]) -> dict[str, Any]:
         """Run a user's query, by way of `sparql.Sandbox`."""

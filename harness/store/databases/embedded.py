@@ -73,9 +73,9 @@ class Embedded:
         with self._calls, self._explained():
             return [_text(quad.subject) for quad in self._store.quads_for_pattern(*pattern)]
 
-    def select(self, graph: str, query: str) -> list[list[str]]:
+    def select(self, graph: str | None, query: str) -> list[list[str]]:
         with self._calls, self._explained():
-            where: dict[str, Any] = {"prefixes": PREFIXES, "default_graph": NamedNode(graph)}
+            where: dict[str, Any] = {"prefixes": PREFIXES, "default_graph": graph and NamedNode(graph)}
             return [list(map(_text, row)) for row in cast(QuerySolutions, self._store.query(query, **where))]
 
     def query(self, request: dict[str, Any]) -> dict[str, Any]:

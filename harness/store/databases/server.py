@@ -49,7 +49,7 @@ class Server:
         )
         return [subject for ((subject, _),) in rows]
 
-    def select(self, graph: str, query: str) -> list[list[str]]:
+    def select(self, graph: str | None, query: str) -> list[list[str]]:
         return [[text for text, _ in row] for row in self._client.rows(query, graph)]
 
     def query(self, request: dict[str, Any]) -> dict[str, Any]:

@@ -56,8 +56,8 @@ class Index:
             if about is None:
                 return None
             notebook = self._graph.find_notebook(about.notebook, Scope.reader(None))
-            if notebook and (sessions := catching_up.sharing(self._graph, notebook)):
-                catching_up.prune(file, sessions)
+            if notebook and (sessions := self._graph.sharing(notebook)):
+                catching_up.prune(notebook, file, sessions)
             else:
                 file.remove()
             self._shelves.pop(key, None)

@@ -1,6 +1,7 @@
 """Bringing a shelf's file up to the graph, whoever wrote to that, and whatever crashed in between."""
 
 from collections.abc import Iterable, Sequence
+from datetime import datetime
 from itertools import groupby
 
 from harness import iri
@@ -18,10 +19,13 @@ def catch_up(
 ) -> None:
     """`known` turns need not be read."""
     if (news := notebook.tenant.news(since)) is None:
-        sessions = sharing(graph, notebook)
-        held = prune(file, sessions)
-        for session in sessions:
-            _add(file, session, _doubtful(file, session, held.get(session.name)), known)
+        sessions = graph.sharing(notebook)
+        left = prune(notebook, file, sessions)
+        holdings = [left.get(session.name) or Held(session.name) for session in sessions]
+        for session, held, content in zip(
+            sessions, holdings, _of_last(notebook, holdings, "content"), strict=True
+        ):
+            _add(file, session, _doubtful(file, session, held, content), known)
     else:
         said = (iri.parse(each.removesuffix(SAID)) for each in dict.fromkeys(news) if each.endswith(SAID))
         for name, turns in groupby(said, lambda address: address.session):
@@ -30,38 +34,35 @@ def catch_up(
     file.reached(notebook.tenant.revision)
 
 
-def sharing(graph: Graph, notebook: Notebook) -> list[Session]:
-    with notebook.tenant:
-        return [each for each in graph.sessions(notebook.scope) if each.notebook.name == notebook.name]
-
-
-def prune(file: ShelfFile, sessions: Iterable[Session]) -> dict[str, Held]:
+def prune(notebook: Notebook, file: ShelfFile, sessions: Iterable[Session]) -> dict[str, Held]:
     """Take out what was erased, or is not in an older copy that was restored, and return what is left."""
     current, left = {session.name: session for session in sessions}, {}
-    for held in file.sessions():
-        if (session := current.get(held.name)) is None or not _is_start_of(held, session):
+    holdings = file.sessions()
+    for held, stored in zip(holdings, _of_last(notebook, holdings, "storedAt"), strict=True):
+        session, begun = current.get(held.name), stored and datetime.fromisoformat(stored).timestamp()
+        if session is None or (session.id, begun) != (held.identity, held.last_stored):
             file.blank(held.name, None)
             continue
         left[held.name] = held
-        if session.erased and (
-            erased := [n for n, said in file.turns(held.name, session.erased).items() if said]
-        ):
-            file.blank(held.name, erased)
+        messages = file.turns(held.name, session.erased) if session.erased else {}
+        if any(messages.values()):
+            file.blank(held.name, list(messages))
     if (about := file.about()) and about.unscrubbed:
         file.scrub()
     return left
 
 
-def _is_start_of(held: Held, session: Session) -> bool:
-    if session.id != held.identity or held.last > session.last:
-        return False
-    return not held.last or held.last_stored == session.turn(held.last).stored_at.timestamp()
+def _of_last(notebook: Notebook, holdings: Iterable[Held], name: str) -> list[str | None]:
+    """What the graph says of the last turn that the file has of each session."""
+    return notebook.tenant.values([iri.turn(held.name, held.last) for held in holdings], name)
 
 
-def _doubtful(file: ShelfFile, session: Session, held: Held | None) -> list[int]:
-    """The turns that the file lacks, and those that may have grown."""
-    numbers = set(range(max(1, held.last if held else 1), session.last + 1)).union(held.open if held else ())
-    if held and held.turns < held.last:
+def _doubtful(file: ShelfFile, session: Session, held: Held, last_content: str | None) -> list[int]:
+    """The turns that the file lacks, and those that have grown or may have."""
+    numbers = {*range(held.last + 1, session.last + 1), *held.open}
+    if held.last and len(last_content or "") != held.last_size:
+        numbers.add(held.last)
+    if held.turns < held.last:
         numbers |= set(range(1, held.last)).difference(file.turns(held.name, range(1, held.last)))
     return sorted(numbers)
 

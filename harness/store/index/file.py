@@ -23,7 +23,7 @@ from harness.text.passages import split
 from harness.text.terms import speaker_terms, terms
 
 # Raise the number when passages, terms or tables change, and existing files are rebuilt.
-VERSION = f"3 {tokens.ENCODING} {Stemmer.version()}"
+VERSION = f"4 {tokens.ENCODING} {Stemmer.version()}"
 SPEAKERS = ("user", "assistant", "tool", "system")
 ERASED = -1  # the speaker of a passage that is only a gap
 
@@ -34,7 +34,7 @@ CREATE TABLE about (version, notebook, edition, revision, unscrubbed);
 CREATE TABLE embedders (id INTEGER PRIMARY KEY, name);
 CREATE TABLE sessions (id INTEGER PRIMARY KEY, name, identity);
 CREATE INDEX by_name ON sessions (name);
-CREATE TABLE turns (session, turn, messages, stored, open, PRIMARY KEY (session, turn)) WITHOUT ROWID;
+CREATE TABLE turns (session, turn, messages, stored, size, open, PRIMARY KEY (session, turn)) WITHOUT ROWID;
 CREATE TABLE passages (
     id INTEGER PRIMARY KEY, session, number, position, offset, speaker, at, zone, tokens, length, hashes);
 CREATE TABLE texts (id INTEGER PRIMARY KEY, text);
@@ -59,11 +59,12 @@ class Held(NamedTuple):
     """What the file has of one session."""
 
     name: str
-    identity: str
-    turns: int
-    last: int
-    last_stored: float | None
-    open: list[int]  # the turns that had not ended
+    identity: str = ""
+    turns: int = 0
+    last: int = 0
+    last_stored: float | None = None
+    last_size: int = 0  # in characters
+    open: Sequence[int] = ()  # the turns that had not ended
 
 
 class ShelfFile:
@@ -108,7 +109,7 @@ class ShelfFile:
         return self._count("texts", 0)
 
     def sessions(self) -> list[Held]:
-        query = """SELECT name, identity, count(turn), coalesce(max(turn), 0), stored,
+        query = """SELECT name, identity, count(turn), coalesce(max(turn), 0), stored, size,
                 json_group_array(turn) FILTER (WHERE open)
             FROM sessions LEFT JOIN turns ON id = session WHERE name NOT NULL GROUP BY id"""
         return [Held._make([*row, json.loads(unended)]) for *row, unended in self.rows(query)]
@@ -249,6 +250,11 @@ def _add(db: sqlite3.Connection, session: int, turn: Turn, passage: int) -> int:
             db.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", columns)
             db.execute("INSERT INTO texts VALUES (?, ?)", (passage, text))
             passage, offset = passage + 1, offset + len(text)
-    held = len(turn.messages), turn.stored_at.timestamp(), turn.status in ("open", "failed")
-    db.execute("REPLACE INTO turns VALUES (?, ?, ?, ?, ?)", (session, turn.number, *held))
+    held = (
+        len(turn.messages),
+        turn.stored_at.timestamp(),
+        len(turn.content),
+        turn.status in ("open", "failed"),
+    )
+    db.execute("REPLACE INTO turns VALUES (?, ?, ?, ?, ?, ?)", (session, turn.number, *held))
     return passage

@@ -11,7 +11,7 @@ from harness.files import storing
 from harness.pieces import pieces
 from harness.scope import Scope
 from harness.store.graph import Graph
-from harness.store.index import Index, catching_up
+from harness.store.index import Index
 from harness.store.index.file import Damaged, ShelfFile
 from harness.store.notebook import Notebook
 from harness.store.session import Session
@@ -34,7 +34,7 @@ def rebuild(index: Index, graph: Graph, notebook: Notebook, advance: Callable[[i
     try:
         with closing(ShelfFile(drafts / index.path(key).name)) as draft:
             draft.create(notebook.name)
-            for session in catching_up.sharing(graph, notebook):
+            for session in graph.sharing(notebook):
                 _fill(draft, session, advance)
         with notebook.tenant, storing(index.path(key)):
             ShelfFile(index.path(key)).remove()
@@ -51,12 +51,12 @@ def is_sound(index: Index, graph: Graph, notebook: Notebook) -> bool:
             with notebook.tenant:  # or a file that is being made would pass for a damaged one
                 about = file.about()
             if about is None:
-                return not any(session.last for session in catching_up.sharing(graph, notebook))
+                return not any(session.last for session in graph.sharing(notebook))
             if about.notebook != notebook.name or file.rows("PRAGMA quick_check(1)") != [("ok",)]:
                 return False
             with notebook.tenant:
                 index.catch_up(notebook)
-                return bool(file.about()) and _is_complete(file, catching_up.sharing(graph, notebook))
+                return bool(file.about()) and _is_complete(file, graph.sharing(notebook))
         except Damaged:
             return False
 
