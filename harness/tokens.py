@@ -4,10 +4,10 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness.media import media_tokens
-from harness.messages import THINKING, Block, listed, to_json
+from harness.messages import THINKING, Block, listed, text_block, to_json
 
 if TYPE_CHECKING:
     from tiktoken import Encoding
@@ -72,12 +72,19 @@ def pictured(block: Block) -> int:
 
 def _inside(block: Block) -> Iterable[Block]:
     match block:
-        case {"type": "tool_result", "content": content} | {
-            "type": "document",
-            "source": {"type": "text", "data": content} | {"content": content},
-        }:
+        case {"type": "tool_result", "content": content}:
             return listed(content)
+        case {"type": "document", "source": {"type": "text", "data": content} | {"content": content}}:
+            return map(_document_part, content if isinstance(content, list) else [content])
     return ()
+
+
+def _document_part(part: Any) -> Block:
+    """Nothing has checked what a proxy's client put in a document."""
+    match part:
+        case {"type": "text", "text": str()} | {"type": "image"}:
+            return dict(part)
+    return text_block(part if isinstance(part, str) else to_json(part))
 
 
 @dataclass(frozen=True)

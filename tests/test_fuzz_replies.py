@@ -170,3 +170,11 @@ def test_a_system_prompt_that_cannot_be_counted_is_left_to_the_upstream(asking, 
         messages = [{"role": "system", "content": [{"type": "text"}]}, *exchange("Hi")[:1]]
         response = Agent(url, MODELS[protocol]).post(json.dumps({"messages": messages}))
     assert response.content == sound(protocol) and "passed through" in response.headers["x-harness-notice"]
+
+
+@pytest.mark.parametrize("data", [5, ["x"], {"a": 1}, [{"type": "text"}]], ids=range(4))
+def test_so_is_a_document_of_no_known_shape(asking, upstream, data):
+    upstream.answers = [sound()]
+    with serving(asking()) as url:
+        messages = exchange([{"type": "document", "source": {"type": "text", "data": data}}])[:1]
+        assert Agent(url).post(json.dumps({"messages": messages})).content == sound()
