@@ -43,7 +43,6 @@ class Shared:
     """What a proxy keeps from one request to the next."""
 
     workspace: Workspace
-    salt: str  # the store's own, for the digests of credentials
     parser: Parser = field(default_factory=Parser)
     reader: Reader = field(default_factory=Reader)
     windows: Windows = field(default_factory=Windows)
@@ -56,12 +55,13 @@ class Conversation:
     ) -> None:
         self._workspace, self._windows, self._toolless = shared.workspace, shared.windows, shared.toolless
         self._protocol, self._raw, self._trace = protocol, raw, trace
-        self.body = body = bodies.parsed(shared.parser, Caller.of(headers, shared.salt, has_tools=True), raw)
+        salt = self._workspace.graph.salt
+        self.body = body = bodies.parsed(shared.parser, Caller.of(headers, salt, has_tools=True), raw)
         self._model = str(body.get("model", ""))  # a local server may need none
         self._budget = self._workspace.config.proxy.max_message_tokens
         self._meter = self._workspace.models.calibration.meter(self._model)
         self._system = list(takewhile(lambda m: m["role"] in ("system", "developer"), body["messages"]))
-        caller = Caller.of(headers, shared.salt, has_tools=bool(body.get("tools")))
+        caller = Caller.of(headers, salt, has_tools=bool(body.get("tools")))
         try:
             self._transcript = shared.reader.read(protocol, caller, body["messages"][len(self._system) :])
             self.tools = self._offered()

@@ -31,7 +31,7 @@ class Proxy:
         self.traffic = Traffic()
         self.metrics = Metrics(workspace, self.traffic)
         self._upstreams = {protocol: Upstream(self.config, protocol) for protocol in (MESSAGES, CHAT)}
-        self._shared = Shared(workspace, workspace.graph.id)
+        self._shared = Shared(workspace)
         self._store = Probe("The store", workspace.check)
         tokens.count("")  # so that the first request does not wait for the vocabulary
 

@@ -53,7 +53,9 @@ def select(workspace: Workspace, name: str | None, scope: Scope) -> Contents:
                 pinned += _pinned(workspace, notebook.user, None if name is None else held)
             notes += held
         ratios = json.loads(graph.setting("tokenRatios") or "{}")
-    return Contents(graph, Header(context.iri_field, context.summary_field, ratios), sessions, notes, pinned)
+    salt = graph.salt if scope.everything and name is None else None
+    header = Header(context.iri_field, context.summary_field, ratios, salt=salt)
+    return Contents(graph, header, sessions, notes, pinned)
 
 
 def _pinned(workspace: Workspace, user: str, only: list[Note] | None) -> Iterator[PinnedText]:

@@ -8,6 +8,7 @@ from harness.errors import NotFoundError
 from harness.iri import Address
 from harness.memory.noting import Edit
 from harness.messages import of_type, result_text
+from harness.pieces import pieces
 from harness.records import SessionInfo, Turn
 from harness.runner.past import Past
 from harness.runner.workspace import Workspace
@@ -46,9 +47,7 @@ def turns(workspace: Workspace, name: str, user: str | None, last: int | None) -
         session = workspace.graph.enter(name, user, create=False)
         erased = session.erased
         numbers = list(islice((n for n in range(session.last, 0, -1) if n not in erased), last))[::-1]
-    return [
-        turn for at in range(0, len(numbers), _AT_ONCE) for turn in session.turns(numbers[at : at + _AT_ONCE])
-    ]
+    return [turn for some in pieces(numbers, _AT_ONCE) for turn in session.turns(some)]
 
 
 def sessions(workspace: Workspace, scope: Scope) -> list[SessionInfo]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby, islice
+from itertools import groupby
 from pathlib import Path
 
 from harness import iri
@@ -11,6 +11,7 @@ from harness.files import replace_file
 from harness.memory.noting import Edit
 from harness.memory.pinned import Pinned, statements_in
 from harness.messages import Message
+from harness.pieces import pieces
 from harness.records import Batch, Frame, Note, Turn
 from harness.runner.adopting import Adoption
 from harness.runner.imported import Imported, Options
@@ -55,6 +56,9 @@ class Restoring:
         workspace = self._workspace
         # Token ratios are everyone's, so one user cannot bring them to a store that is in use.
         sole = self._options.everyone or not self._merging
+        header = next(iter(self._records))
+        if isinstance(header, Header) and header.salt and self._options.everyone and not self._merging:
+            workspace.graph.configure(salt=header.salt)
         for head, rest in self._sessions():
             yield self._restore(head, rest, advance)
         for note in _successors_first(record for record in self._records if isinstance(record, Note)):
@@ -112,7 +116,7 @@ class Restoring:
         with workspace.lock:
             before, called = session.last, {batch.at for batch in dump.batches(session)}
         imported = Imported(self._rest.file, session.name)
-        while some := list(islice(records, _AT_ONCE)):
+        for some in pieces(records, _AT_ONCE):
             pages = [adoption.page(each) for each in some if isinstance(each, Page)]
             batches = (each for each in some if isinstance(each, Batch) and each.at not in called)
             with workspace.lock:

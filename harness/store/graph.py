@@ -11,6 +11,7 @@ from harness import iri
 from harness.errors import AccessError, InputError, StoreError
 from harness.latest import Latest
 from harness.scope import Login, Scope
+from harness.store import census
 from harness.store.change import Change, plain
 from harness.store.databases import Database
 from harness.store.notebook import Notebook
@@ -52,6 +53,11 @@ class Graph:
         except BaseException:
             db.close()
             raise
+
+    @property
+    def salt(self) -> str:
+        """For the digests of the proxy's credentials. It moves with the data, or callers would be lost."""
+        return self.setting("salt") or self.id.partition("-")[0]
 
     def setting(self, name: str) -> str | None:
         return self.db.values([STORE], name)[0]
@@ -178,8 +184,7 @@ class Graph:
     def _names(self, scope: Scope) -> list[str]:
         """Of the sessions and users' notebooks that `scope` may read."""
         if scope.everything:
-            kinds = plain(term("Session")), plain(term("Notebook"))
-            graphs = [graph for kind in kinds for graph in self.db.subjects(None, "type", kind)]
+            graphs = census.graphs(self.db)
         elif scope.user is not None and not scope.alone:
             graphs = self.db.subjects(None, "owner", plain(scope.user))
             if isinstance(scope.user, Login):

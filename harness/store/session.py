@@ -3,13 +3,14 @@
 import secrets
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
-from itertools import groupby, islice
+from itertools import groupby
 
 from pyoxigraph import NamedNode
 
 from harness import iri
 from harness.errors import NotFoundError
 from harness.messages import of_type
+from harness.pieces import pieces
 from harness.records import Batch, Frame, Note, Turn
 from harness.scope import Scope
 from harness.store import rdf
@@ -281,7 +282,7 @@ class Session:
 def outlined(sessions: Iterable[Session]) -> Iterator[list[Session]]:
     """In runs of one tenant's, whose outlines are read together."""
     for tenant, own in groupby(sorted(sessions, key=lambda each: each.tenant.name), lambda each: each.tenant):
-        while some := list(islice(own, _AT_ONCE)):
+        for some in pieces(own, _AT_ONCE):
             with tenant:
                 if unread := [each for each in some if not has(each, "outline") and each.exists]:
                     for session, outline in zip(

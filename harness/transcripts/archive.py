@@ -29,6 +29,7 @@ class Header:
     summary_field: str = "summary"
     token_ratios: dict[str, dict[str, Annotated[float, Field(gt=0, lt=100)]]] = field(default_factory=dict)
     format: int = FORMAT
+    salt: Annotated[str, Field(pattern="^[0-9a-f]{1,64}$")] | None = None  # in an export of a whole store
 
 
 @dataclass(frozen=True)

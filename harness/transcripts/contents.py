@@ -8,6 +8,7 @@ from pyoxigraph import Quad
 from harness import iri
 from harness.errors import NotFoundError
 from harness.messages import to_json
+from harness.pieces import pieces
 from harness.records import Note
 from harness.store import dump
 from harness.store.change import Change, to_quad
@@ -34,11 +35,11 @@ class Contents:
                 head = Head(session.name, session.last, session.owner, session.group, session.frame)
                 batches = dump.batches(session)
             yield head
-            for first in range(1, head.turns + 1, _AT_ONCE):
+            for numbers in pieces(range(1, head.turns + 1), _AT_ONCE):
                 with session.tenant:
                     if session.gone:
                         raise NotFoundError(f"{session.iri} was erased during the export. Export again.")
-                    turns = session.turns(range(first, min(first + _AT_ONCE, head.turns + 1)))
+                    turns = session.turns(numbers)
                     entities = dump.entities(self.graph, [turn.iri for turn in turns])
                 yield from (Page(t, tuple(names.values())) for t, names in zip(turns, entities, strict=True))
             yield from batches
@@ -58,13 +59,13 @@ class Contents:
         yield from self._about(sorted(node for node in shared if iri.parse(node).session not in exported))
 
     def _about(self, subjects: list[str]) -> Iterator[Quad]:
-        for first in range(0, len(subjects), _AT_ONCE):
-            yield from dump.quads(self.graph, subjects[first : first + _AT_ONCE])
+        for some in pieces(subjects, _AT_ONCE):
+            yield from dump.quads(self.graph, some)
 
     def _outside(self) -> Change:
-        """The notebooks themselves, with their files, and the store's token ratios."""
+        """The notebooks themselves, with their files, and the store's token ratios and salt."""
         change, names = Change(), {iri.parse(note.iri).session for note in self.notes}
-        change.add(STORE, {"tokenRatios": to_json(self.header.token_ratios)})
+        change.add(STORE, {"tokenRatios": to_json(self.header.token_ratios), "salt": self.header.salt})
         owners = {name.removeprefix(iri.NOTEBOOK) for name in names if name.startswith(iri.NOTEBOOK)}
         for owner in sorted(owners.union(each.owner for each in self.pinned)):
             files = {PINNED[each.file]: each.text for each in self.pinned if each.owner == owner}

@@ -93,7 +93,7 @@ def _contents(graph: Graph) -> Contents:
         if notebook.user and text
     ]
     notes = [note for notebook in notebooks for note in notebook.catalogue.notes.values()]
-    header = Header(token_ratios=json.loads(graph.setting("tokenRatios") or "{}"))
+    header = Header(token_ratios=json.loads(graph.setting("tokenRatios") or "{}"), salt=graph.setting("salt"))
     return Contents(graph, header, graph.sessions(everything), notes, pinned)
 
 

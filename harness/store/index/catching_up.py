@@ -5,6 +5,7 @@ from datetime import datetime
 from itertools import groupby
 
 from harness import iri
+from harness.pieces import pieces
 from harness.records import Turn
 from harness.store.graph import Graph
 from harness.store.index.file import Held, ShelfFile
@@ -69,7 +70,6 @@ def _doubtful(file: ShelfFile, session: Session, held: Held, last_content: str |
 
 def _add(file: ShelfFile, session: Session, numbers: list[int], known: Sequence[Turn]) -> None:
     at_hand = {turn.number: turn for turn in known if turn.session == session.name}
-    for start in range(0, len(numbers), _AT_ONCE):
-        some = numbers[start : start + _AT_ONCE]
+    for some in pieces(numbers, _AT_ONCE):
         read = iter(session.turns([number for number in some if number not in at_hand]))
         file.add(session.name, session.id or "", [at_hand.get(number) or next(read) for number in some])
