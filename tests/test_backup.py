@@ -125,8 +125,9 @@ def test_a_backup_among_writers_is_whole(h, opened, restored):
 
 
 @pytest.mark.parametrize("store", ["server"], indirect=True)
-@pytest.mark.parametrize("writes", [1, 70], ids=["announced", "more than the journal keeps"])
-def test_what_is_written_while_a_server_is_read_is_in_the_backup(h, opened, restored, monkeypatch, writes):
+@pytest.mark.parametrize("kept", [64, 2], ids=["announced", "more than the journal keeps"])
+def test_what_is_written_while_a_server_is_read_is_in_the_backup(h, opened, restored, monkeypatch, kept):
+    monkeypatch.setattr("harness.store.databases.journal.KEPT", kept)
     h.record("s", exchange("I live in Oslo."), user="ana")
     h.flush()
     other, begin = opened(), copying.TenantCopy.begin
@@ -135,9 +136,7 @@ def test_what_is_written_while_a_server_is_read_is_in_the_backup(h, opened, rest
         begin(copy)
         other.record("new", exchange("I live in Bergen now."), user="ana")
         other.flush()
-        note = other.remember("I prefer tea.", user="ana", pin=True)
-        for _ in range(writes):
-            other.lookup(note.iri, user="ana")
+        other.remember("I prefer tea.", user="ana", pin=True)
 
     monkeypatch.setattr(copying.TenantCopy, "begin", interrupted)
     h.backup("backup")

@@ -77,12 +77,11 @@ def harms(h):
     yield "memory:~ana", None, "memory:~ana is missing"
 
 
-@pytest.mark.parametrize("store", ["embedded", "server"], indirect=True)
-def test_each_fault_is_named(opened, server, store):
+def test_each_fault_is_named(opened, server):
     h = busy_store(opened, server)
     assert {check.outcome for check in checks(h).values()} == {"ok"}
-    graph, step = h._workspace.graph, 9 if "l0_graph_endpoint" in store else 1
-    for node, properties, complaint in list(harms(h))[::step]:
+    graph = h._workspace.graph
+    for node, properties, complaint in list(harms(h)):
         repair, harm = Change([(node, None, None)], graph.db.facts([node])), Change()
         harm.set(node, properties) if properties else harm.remove(node)
         commit(h, harm)
@@ -90,13 +89,16 @@ def test_each_fault_is_named(opened, server, store):
         commit(h, repair)
 
 
+@pytest.mark.parametrize("store", ["server"], indirect=True)
 def test_the_first_few_are_told(h):
-    h.record("s", chatter(20), user="ana")
+    h.record("s", chatter(13, words=7), user="ana")
     h.flush()
-    commit(h, Change([(iri.turn("s", number), None, None) for number in range(2, 20, 2)]))
-    assert checks(h)["index"].outcome == "skipped"
-    assert failed(h)["graph"].startswith("memory:s/block-002 is missing; memory:s/block-004 is missing;")
-    assert failed(h)["graph"].endswith("memory:s/block-010 is missing; and more.")
+    assert not failed(h)
+    commit(h, Change([(iri.turn("s", number), None, None) for number in range(2, 13, 2)]))
+    found = checks(h)
+    assert (found["graph"].outcome, found["index"].outcome) == ("failed", "skipped")
+    assert found["graph"].detail.startswith("memory:s/block-002 is missing; memory:s/block-004 is missing;")
+    assert found["graph"].detail.endswith("memory:s/block-010 is missing; and more.")
 
 
 def test_what_was_erased_is_no_fault(h):
