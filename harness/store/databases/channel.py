@@ -12,6 +12,7 @@ from typing import Any
 from harness.errors import ClosedError, HarnessError, QueryError, StoreError
 
 _LONGEST_PATH = 100  # bytes; systems allow a socket's 104 to 108
+_PING = "ping"
 
 
 class Host:
@@ -32,7 +33,7 @@ class Host:
     def close(self) -> None:
         self._closed = True
         with suppress(OSError):
-            _connect(self._path).close()  # which wakes the thread that accepts
+            _connect(self._path, 1).close()  # which wakes the thread that accepts
         self._path.unlink(missing_ok=True)
         for guest in list(self._guests):
             with suppress(OSError):
@@ -57,7 +58,7 @@ class Host:
 
     def _reply(self, name: str, arguments: list[Any]) -> dict[str, object]:
         try:
-            return {"result": self._answer(name, arguments)}
+            return {"result": None if name == _PING else self._answer(name, arguments)}
         except ClosedError:
             raise
         except Exception as error:
@@ -73,18 +74,20 @@ class Host:
 class Guest:
     """Keeps a connection for each call that is under way. `OSError` means that the host is gone or silent."""
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
-        self._idle = [_connect(path)]
+    def __init__(self, path: Path, patience: float) -> None:
+        """A call may take any time, as long as the host shows signs of life every `patience` seconds."""
+        self._path, self._timeout = path, patience / 2
+        self._idle = [_connect(path, self._timeout)]
 
-    def call(self, name: str, arguments: Sequence[object], timeout: float | None) -> Any:
+    def call(self, name: str, arguments: Sequence[object]) -> Any:
         try:
             connection = self._idle.pop()
         except IndexError:
-            connection = _connect(self._path)
+            connection = _connect(self._path, self._timeout)
         try:
-            connection.settimeout(timeout)
             connection.sendall(_line([name, arguments]))
+            while name != _PING and not _readable(connection):
+                self.call(_PING, ())
             with connection.makefile("rb") as lines:
                 if not (line := lines.readline()).endswith(b"\n"):
                     raise ConnectionResetError
@@ -106,8 +109,17 @@ def _line(value: object) -> bytes:
     return json.dumps(value, default=vars).encode() + b"\n"
 
 
-def _connect(path: Path) -> socket.socket:
+def _readable(connection: socket.socket) -> bool:
+    try:
+        connection.recv(1, socket.MSG_PEEK)
+    except TimeoutError:
+        return False
+    return True
+
+
+def _connect(path: Path, timeout: float) -> socket.socket:
     connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(timeout)
     try:
         with _short(path) as address:
             connection.connect(address)

@@ -21,8 +21,9 @@ from harness.store.peers.local import locked
 
 PATIENCE = 30  # seconds for an owner to answer, or for there to be one
 
-_QUICK = ("nodes", "values", "facts", "subjects", "select", "news", "commit")
-_SLOW = ("query", "scrub", "snapshot")
+_POLL = 0.01  # seconds
+_HANG_UPS = 100  # in one call; an owner that is closing may hang up more than once
+_CALLS = ("nodes", "values", "facts", "subjects", "select", "news", "commit", "query", "scrub", "snapshot")
 
 
 class Folder:
@@ -36,10 +37,10 @@ class Folder:
         self._closed = False
         with storing(self._socket):
             make_private(self._socket.parent)
-        self._reach(time.monotonic() + PATIENCE)
+        self._reach()
 
     def __getattr__(self, name: str) -> Any:
-        if name not in _QUICK + _SLOW:
+        if name not in _CALLS:
             raise AttributeError(name)
         return partial(self._call, name)
 
@@ -52,23 +53,23 @@ class Folder:
             self._owned.close()
 
     def _call(self, name: str, *arguments: object) -> Any:
-        deadline = None
-        while True:
-            reached = self._reached or self._reach(deadline or time.monotonic() + PATIENCE)
-            if isinstance(reached, Embedded):
+        for _ in range(_HANG_UPS):
+            if isinstance(reached := self._reached or self._reach(), Embedded):
                 return getattr(reached, name)(*arguments)
             try:
-                return reached.call(name, arguments, PATIENCE if name in _QUICK else None)
-            except OSError as error:
-                deadline = deadline or time.monotonic() + PATIENCE
-                if isinstance(error, TimeoutError) or time.monotonic() > deadline:
-                    raise self._silent() from None
+                return reached.call(name, arguments)
+            except TimeoutError:
+                break
+            except OSError:
                 with self._choosing:
                     if self._reached is reached:
                         self._reached = None
                 reached.close()
+                time.sleep(_POLL)
+        raise self._silent()
 
-    def _reach(self, deadline: float) -> Embedded | Guest:
+    def _reach(self) -> Embedded | Guest:
+        deadline = time.monotonic() + PATIENCE
         with self._choosing:
             while self._reached is None:
                 if self._closed:
@@ -76,8 +77,8 @@ class Folder:
                 if time.monotonic() > deadline:
                     raise self._silent()
                 with suppress(OSError, InUse):  # the owner has yet to listen, or to let go
-                    self._reached = self._own() or Guest(self._socket)
-                time.sleep(0 if self._reached else 0.01)
+                    self._reached = self._own() or Guest(self._socket, PATIENCE)
+                time.sleep(0 if self._reached else _POLL)
             return self._reached
 
     def _own(self) -> Embedded | None:
@@ -100,7 +101,7 @@ class Folder:
 
 
 def _answer(embedded: Embedded, name: str, arguments: list[Any]) -> object:
-    if name not in _QUICK + _SLOW:
+    if name not in _CALLS:
         raise StoreError("The store is owned by a process of another version of harness. Restart that one.")
     if name == "commit":
         arguments[0] = Change(**arguments[0])
