@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
 from pathlib import Path
+from traceback import clear_frames
 from typing import Any, cast
 
 from pyoxigraph import NamedNode, Quad, QuerySolutions, Store
@@ -124,7 +125,10 @@ class Embedded:
         with self._files, self._explained():
             with self._calls:
                 backup = self._store.backup
-            backup(folder)
+            try:
+                backup(folder)
+            finally:
+                del backup  # or an error that is kept would hold the store open
 
     def close(self) -> None:
         self._closed = True
@@ -196,7 +200,9 @@ class Embedded:
         except (OSError, RuntimeError) as error:
             self._stuck |= writing
             complaint = str(error)
-            error.__traceback__ = None  # its frames hold the store open
+            clear_frames(
+                error.__traceback__
+            )  # they would hold the store open for as long as the error is kept
             if "LOCK" in complaint:
                 raise InUse(self._root) from None
             if "No space left" in complaint:
