@@ -1,7 +1,6 @@
 """A client of the SPARQL 1.1 protocol."""
 
 import os
-import time
 from base64 import b64encode
 from typing import Any
 
@@ -11,6 +10,7 @@ from harness.config.schema import Memory
 from harness.config.trust import is_loopback
 from harness.errors import ClosedError, ConfigError, StoreError
 from harness.store.change import Term
+from harness.store.patience import Patience
 from harness.store.rdf import PREFIXES
 
 PATIENCE = 8  # seconds for a server that is restarting to come back
@@ -31,7 +31,7 @@ class Client:
             trust_env=not self.direct,
             verify=secure or not self.direct,
         )
-        self._patience = 0  # a server that has never answered is not restarting
+        self._patience = Patience(PATIENCE)
 
     def rows(self, query: str, graph: str | None = None) -> list[list[Term]]:
         result = self._read(query, graph)
@@ -60,7 +60,7 @@ class Client:
 
     def _post(self, url: str, text: str, kind: str, parameters: dict[str, str] | None) -> httpx.Response:
         headers = {"content-type": kind, "accept": "application/sparql-results+json"}
-        deadline, content = time.monotonic() + self._patience, text.encode()
+        content = text.encode()
         while True:
             if self._http.is_closed:
                 raise ClosedError
@@ -70,16 +70,15 @@ class Client:
                     return self._checked(response)
             except httpx.HTTPError:
                 pass
-            if time.monotonic() >= deadline:
+            if not self._patience.wait():
                 raise StoreError(
                     f"The graph server at {url} does not answer. Start it, or check memory.l0_graph_endpoint."
                 )
-            time.sleep(0.1)
 
     def _checked(self, response: httpx.Response) -> httpx.Response:
         """The body of a refusal is not told, since it may quote what was sent."""
+        self._patience.answered()
         if response.is_success:
-            self._patience = PATIENCE
             return response
         advice = "See its log."
         if response.status_code in (401, 403):

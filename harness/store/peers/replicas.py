@@ -14,6 +14,7 @@ from redis.retry import Retry
 
 from harness.config.schema import Memory
 from harness.errors import ConfigError, StoreError
+from harness.store.patience import Patience
 from harness.store.peers import Peers
 
 LIFE = 2000  # milliseconds for which a lease outlasts its holder
@@ -54,7 +55,7 @@ class Replicas(Peers):
             socket_connect_timeout=3,
             retry=Retry(ConstantBackoff(0), 1),  # for a connection that has gone stale
         )
-        self._patience = 0  # a server that has never answered is not restarting
+        self._patience = Patience(PATIENCE)
         self._leases: dict[str, str] = {}
         self._renewing = threading.Lock()  # or a renewal could bring back a lease that was just released
         self._closed = threading.Event()
@@ -122,16 +123,15 @@ class Replicas(Peers):
                 calls.execute()
 
     def _call(self, command: str, *arguments: object, **options: object) -> Any:
-        deadline = time.monotonic() + self._patience
         with self._explained():
             while True:
                 try:
                     result = getattr(self._redis, command)(*arguments, **options)
                 except (redis.ConnectionError, redis.TimeoutError, redis.ReadOnlyError):
-                    if time.monotonic() >= deadline or self._closed.wait(0.1):
+                    if self._closed.is_set() or not self._patience.wait():
                         raise
                 else:
-                    self._patience = PATIENCE
+                    self._patience.answered()
                     return result
 
     @contextmanager
