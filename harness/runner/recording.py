@@ -15,6 +15,7 @@ from harness.messages import Message
 from harness.records import Turn, Work
 from harness.runner.receipts import for_prompt
 from harness.runner.workspace import Workspace, moment
+from harness.store.databases.journal import Overtaken
 from harness.store.session import Session
 from harness.transcripts.messages import Entry, turns_of
 
@@ -53,7 +54,10 @@ def _write(
         workspace.pinning(session.notebook).read_back()
     edit = Edit(session.notebook, settings)
     for turn in turns:
-        if turn.number > session.last or turn.said_by("user") != session.turn(turn.number).said_by("user"):
+        stored = session.turn(turn.number) if turn.number <= session.last else None
+        if stored and stored.stored_at != turn.stored_at:  # a failed write has left its number to another
+            raise Overtaken
+        if not stored or turn.said_by("user") != stored.said_by("user"):
             edit.hear_rules(turn)
     for hit in prompt.recalled if prompt and turns else ():
         if hit.note and (note := edit.current(hit.note)):
