@@ -11,15 +11,18 @@ from harness.memory.pinned import Pinned, folder
 from harness.store.notebook import Notebook
 from harness.text.masking import Masker
 
-_BASE = ".synced.json"  # the user's name, and the files as they last were in both places
+_BASE = ".synced.json"  # the user's name, the store's id, and the files as they last were in both places
 
 
-def synchronise(notebook: Notebook, settings: Memory, masker: Masker) -> None:
+def synchronise(notebook: Notebook, settings: Memory, masker: Masker, store: str) -> None:
+    """`store` is the id of the graph."""
     if not (settings.l0_graph_endpoint and notebook.user):
         return
     path = folder(settings, notebook.user) / _BASE
     with notebook.tenant:
-        base = json.loads(read_text(path))["files"] if path.exists() else dict.fromkeys(notebook.files, "")
+        synced = json.loads(read_text(path)) if path.exists() else {}
+        # That a new store lacks the lines which another had does not mean that they were removed.
+        base = synced["files"] if synced.get("store") == store else dict.fromkeys(notebook.files, "")
         merged = {}
         for file in Pinned.of(settings, notebook.user).files:
             name = file.path.name
@@ -37,8 +40,9 @@ def synchronise(notebook: Notebook, settings: Memory, masker: Masker) -> None:
                 replace_file(file.path, f"{merged[name]}\n".encode())
         if merged != notebook.files:
             notebook.write([], merged)
-        if merged != base:
-            replace_file(path, json.dumps({"user": notebook.user, "files": merged}).encode())
+        if merged != base or (notebook.stored and synced.get("store") != store):
+            synced = {"user": notebook.user, "store": store, "files": merged}
+            replace_file(path, json.dumps(synced).encode())
 
 
 def copies(settings: Memory) -> Iterator[tuple[str, Path]]:

@@ -25,6 +25,7 @@ class Pinning:
     notebook: Notebook
     settings: Memory
     masker: Masker
+    store: str  # the id of the graph
 
     def text(self, remark: Callable[[Note], str | None]) -> str:
         """What is in every prompt: the application's rules, then the user's files, marked where outdated."""
@@ -75,7 +76,7 @@ class Pinning:
         return replace(note, tier=note.home, why=why, promoted=False, occasions=0)
 
     def synchronise(self) -> None:
-        mirror.synchronise(self.notebook, self.settings, self.masker)
+        mirror.synchronise(self.notebook, self.settings, self.masker, self.store)
 
     def _remove(self, text: str) -> None:
         for file in self._pinned.files:

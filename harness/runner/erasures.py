@@ -111,12 +111,13 @@ class Erasures:
         return 0
 
     def _sweep(self) -> None:
-        folder, (count, keys) = self._workspace.index_folder, self._history()
-        if self._swept() == count:
+        if self._swept() == self._history()[0]:
             return
         from harness.runner.forgetting import sweep
 
+        folder = self._workspace.index_folder
         with self._graph.lease("sweep", f"{platform.node()} {folder}").require(PATIENCE):
+            count, keys = self._history()
             if behind := count - self._swept():
                 sweep(
                     self._workspace, ",".join(keys[-behind:]).split(",") if 0 < behind <= len(keys) else None

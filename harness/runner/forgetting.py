@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness import iri
+from harness.config.schema import Memory
 from harness.errors import InputError, NotFoundError
 from harness.files import storing
 from harness.memory import digest, minutes, mirror, pinned
@@ -83,7 +84,7 @@ def sweep(workspace: Workspace, keys: list[str] | None) -> None:
     }
     for user, home in users.items():
         with (notebook := workspace.graph.notebook(user)).tenant:
-            digest.prune(settings, user, keep=[])
+            _remove_copies(settings, user)
             workspace.pinning(notebook)  # which brings the working copies up to date
             if notebook.stored:
                 workspace.reviews.write_digests(user)
@@ -167,7 +168,7 @@ def _remove(workspace: Workspace, plan: _Plan) -> None:
     if plan.whole_user and notebook.user:
         _remove_folder(pinned.folder(settings, notebook.user))
     elif notebook.user:
-        digest.prune(settings, notebook.user, keep=[])
+        _remove_copies(settings, notebook.user)
         for note in plan.notes:
             if note.tier == "pinned":
                 workspace.pinning(notebook).unpin(note, "erased")
@@ -185,6 +186,15 @@ def _remove(workspace: Workspace, plan: _Plan) -> None:
     else:
         for session, (number,) in plan.turns.items():
             erasure.remove_turn(session, iri.turn(session.name, number))
+
+
+def _remove_copies(settings: Memory, user: str) -> None:
+    """The digests, which are written anew, and the drafts that a crash or a full disk has left."""
+    digest.prune(settings, user, keep=[])
+    for name in ("MEMORY.new", "USER.new", ".synced.new"):
+        if (draft := pinned.folder(settings, user) / name).exists():
+            with storing(draft):
+                draft.unlink()
 
 
 def _remove_folder(home: Path) -> None:

@@ -113,7 +113,7 @@ class Workspace:
     def pinning(self, notebook: Notebook) -> Pinning:
         from harness.memory.pinning import Pinning
 
-        pinning = Pinning(notebook, self.config.memory, self.masker)
+        pinning = Pinning(notebook, self.config.memory, self.masker, self.graph.id)
         pinning.synchronise()
         return pinning
 
