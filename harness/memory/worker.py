@@ -24,6 +24,7 @@ from harness.store.session import Session
 from harness.wording import Wording
 
 _RETRY = 1  # seconds, after finding another process at work on a session
+_AFTER_FAILURE = 30  # seconds before a batch that was not stored is paid for again
 
 log = logging.getLogger("harness")
 
@@ -135,6 +136,7 @@ class Worker:
                 if not turns or (self._backlog.delay(turns) and not self.queue.flushes):
                     return self._plan_next(session)
             results = {turn.number: minutes.extracted(turn) for turn in turns}
+            self._graph.peers.post(name, time.time() + _AFTER_FAILURE)
             calls = list(self._consult([turn for turn in turns if turn.pending == "model"], results))
             with session.tenant:
                 if self._graph.setting("erasures") != erasures:  # any result may tell of what was erased

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
+import logging
 import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from functools import cached_property
+from itertools import count, takewhile
 from typing import TYPE_CHECKING, TypeVar
 from weakref import WeakValueDictionary
 
@@ -27,7 +29,10 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _POLL = 0.02  # seconds
+_QUIET_POLLS = 1500  # then the wait is told, but goes on, since a turn may take any time
 _held = ContextVar[tuple[tuple[object, str], ...]]("floors", default=())  # by a turn, and so by its tools
+
+log = logging.getLogger("harness")
 
 
 class Models:
@@ -57,7 +62,9 @@ class Models:
         _held.set((*_held.get(), (self, session)))
         async with self._floors.setdefault(session, asyncio.Lock()):
             with self._graph.lease("floor", session) as lease:
-                while not lease.attempt():  # another process is in a turn
+                for polls in takewhile(lambda _: not lease.attempt(), count()):
+                    if polls == _QUIET_POLLS:
+                        log.warning("A session is waiting for a turn of another process. Is that suspended?")
                     await asyncio.sleep(_POLL)
                 yield
 
