@@ -1,7 +1,6 @@
 """Measure recall, cost and speed. The tables are Markdown."""
 
 import json
-import os
 import sys
 import time
 from argparse import ArgumentParser, Namespace
@@ -9,6 +8,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks import cache, cost, data, peers, recall, scale, speed, sweep
+from benchmarks.common import forget_keys
 from harness.errors import HarnessError
 
 PARTS = {"recall": recall.run, "cost": cost.run, "speed": speed.run}
@@ -54,8 +54,7 @@ def positive(text: str) -> int:
 
 def main() -> None:
     chosen, figures = options(), {}
-    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
-        del os.environ[name]
+    forget_keys()
     for part in [chosen.part] if chosen.part else PARTS:
         started = time.monotonic()
         figures[part] = (PARTS | LARGE)[part](chosen)

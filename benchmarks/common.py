@@ -1,6 +1,7 @@
 """What the parts share: processes, scratch folders and tables."""
 
 import multiprocessing
+import os
 import re
 import resource
 from collections.abc import Callable, Iterable, Iterator
@@ -24,6 +25,11 @@ def apart(function: Callable, *arguments):
     """Call it in a process of its own."""
     with processes(1) as pool:
         return pool.submit(function, *arguments).result()
+
+
+def forget_keys() -> None:
+    for name in [name for name in os.environ if name.startswith(("ANTHROPIC_", "OPENAI_"))]:
+        del os.environ[name]
 
 
 def peak_megabytes() -> float:

@@ -18,15 +18,18 @@ def configure(server, *lines):
     )
 
 
+def environment():
+    return os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
+
+
 @contextmanager
 def started(*arguments, first="", **streams):
     """`first` is Python to run before the command. Unless told otherwise, it prints to the file `output`."""
     program = f"import sys\n{first}\nfrom harness.cli import main\nsys.exit(main())"
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1])}
     with Path("output").open("wb") as file:
         streams = {"stdin": subprocess.PIPE, "stdout": file, "stderr": file} | streams
         with subprocess.Popen(
-            [sys.executable, "-c", program, *arguments], env=environment, **streams
+            [sys.executable, "-c", program, *arguments], env=environment(), **streams
         ) as process:
             try:
                 yield process

@@ -1,9 +1,12 @@
 """Conversations for tests, and ways to read what the stand-in was sent."""
 
 import json
+import os
 import random
 import re
 import time
+from contextlib import suppress
+from pathlib import Path
 
 from harness.files import packaged
 from tests.standin import request_text
@@ -75,3 +78,13 @@ def eventually(condition, seconds=10):
     while not (outcome := condition()) and time.monotonic() < deadline:
         time.sleep(0.01)
     return outcome
+
+
+def holders(folder, text):
+    """The names of the files under `folder` that have `text` in them. Files may come and go meanwhile."""
+    found = []
+    for file in (Path(parent, name) for parent, _, names in os.walk(folder) for name in names):
+        with suppress(FileNotFoundError):
+            if file.is_file() and text.lower().encode() in file.read_bytes().lower():
+                found.append(file.name)
+    return found

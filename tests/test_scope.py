@@ -67,6 +67,7 @@ def test_lookup_search_and_sessions_are_scoped(h):
         "CONSTRUCT WHERE { ?s ?p ?o }",
     ],
 )
+@pytest.mark.parametrize("store", ["embedded", "server"], indirect=True)
 def test_sparql_sees_only_the_users_graphs(h, query):
     assert "gate code is 4471" in str(h.sparql(query, user="ana"))
     assert h.sparql(query, user="bob") == []

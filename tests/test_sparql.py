@@ -49,6 +49,7 @@ def test_updates_are_refused(h, update):
         "\\u0053ERVICE <URL> { ?s ?p ?o }",
     ],
 )
+@pytest.mark.parametrize("store", ["embedded", "server"], indirect=True)
 def test_service_never_connects(h, pattern):
     h.record("s", chatter(1))
     with socket.create_server(("127.0.0.1", 0)) as listener:
