@@ -82,10 +82,11 @@ def _restore_graph(settings: Memory, files: Iterable[Path]) -> None:
 def _share_pinned_files(settings: Memory, db: Database, peers: Peers) -> None:
     """A server keeps them for the other replicas."""
     lock, masker = Lock(peers), Masker(settings.privacy.patterns, known=settings.privacy.mask)
+    (store,) = db.values([STORE], "id")
     for name in census.tenants(db):
         if name.startswith(iri.NOTEBOOK):
             notebook = Notebook(Tenant(name, db, lock, lambda _: None), name, name[1:])
-            mirror.synchronise(notebook, settings, masker)
+            mirror.synchronise(notebook, settings, masker, store or "")
 
 
 def _configure(db: Database, **settings: str) -> None:
