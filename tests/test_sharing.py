@@ -249,6 +249,13 @@ def test_a_root_whose_path_is_too_long_for_a_socket(opened, tmp_path):
     assert len(guest.turns("s")) == 2
 
 
+def test_a_root_whose_path_is_too_long_for_the_index_is_named(opened, tmp_path):
+    h = opened(memory={"root": tmp_path.joinpath(*["x" * 200] * 3)})
+    h.record("s", exchange("The gate code is 4471."))
+    with pytest.raises(StoreError, match="path is too long"):
+        h.search("gate", session="s")
+
+
 def test_other_accounts_can_read_nothing_in_a_root_that_they_can_enter(opened, root):
     def exposed(path):
         if not path.lstat().st_mode & (stat.S_IRWXG | stat.S_IRWXO):

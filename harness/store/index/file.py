@@ -40,6 +40,7 @@ CREATE TABLE passages (
 CREATE TABLE texts (id INTEGER PRIMARY KEY, text);
 CREATE TABLE vectors (id INTEGER PRIMARY KEY, vector);
 """
+_LONGEST_PATH = 504  # bytes
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR", "SQLITE_IOERR_SHORT_READ", "SQLITE_CONSTRAINT")
 
 
@@ -229,9 +230,9 @@ class ShelfFile:
             if code.startswith(_DAMAGE) or isinstance(error, FileNotFoundError):
                 raise self.damaged() from None
             self.close()
-            raise StoreError(
-                f"The search index {self.path} cannot be used: {error}. Is the disk full?"
-            ) from None
+            too_long = len(bytes(self.path.absolute())) > _LONGEST_PATH
+            advice = "Its path is too long for SQLite." if too_long else "Is the disk full?"
+            raise StoreError(f"The search index {self.path} cannot be used: {error}. {advice}") from None
 
 
 def _add(db: sqlite3.Connection, session: int, turn: Turn, passage: int) -> int:
