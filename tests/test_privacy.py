@@ -7,6 +7,7 @@ import threading
 import pytest
 
 from harness import InputError, NotFoundError
+from tests import support
 from tests.standin import Reply, request_text, tool_use
 from tests.support import chatter, eventually, exchange, is_worker, minutes_for, seen_text
 
@@ -17,11 +18,7 @@ API_KEY = "sk-ant-api03-" + "Xk29fLq8Zr" * 4
 @pytest.fixture
 def holders(tmp_path):
     """The stored files that have a text in them."""
-    return lambda text: [
-        file.name
-        for file in (tmp_path / "store").rglob("*")
-        if file.is_file() and text.lower().encode() in file.read_bytes().lower()
-    ]
+    return lambda text: support.holders(tmp_path / "store", text)
 
 
 def test_a_key_reaches_the_model_but_no_file_log_or_background_call(opened, server, holders, caplog):

@@ -4,6 +4,7 @@ import shutil
 
 import pytest
 
+from harness import StoreError
 from harness.store.peers import replicas
 from tests.backends import Oxigraph
 from tests.processes import PATIENCE
@@ -38,6 +39,20 @@ def test_sessions_keep_their_order_and_recall_on_any_replica_though_one_is_kille
     outcome = converse(shared, ["a", "b", "c"], sessions=4, users=2)
     assert outcome.stored == outcome.histories
     assert list(outcome.recalled.values()) == [True] * 4 and not outcome.leaks
+
+
+def test_a_writer_that_has_lost_its_lease_cannot_land_on_anothers_turn(opened, oxigraph, tmp_path):
+    """Two folders without a Redis do not see each other's leases."""
+    slow, quick = (
+        opened(memory={"root": tmp_path / name, "l0_graph_endpoint": oxigraph.url}) for name in "ab"
+    )
+    slow.group("s")
+    with slow._workspace.lock:
+        assert slow.turns("s") == []
+        quick.record("s", exchange("Theirs."))
+        with pytest.raises(StoreError, match="at the same moment"):
+            slow.record("s", exchange("Ours."))
+    assert [turn.said_by("user") for turn in slow.turns("s")] == ["Theirs."]
 
 
 def test_pinned_notes_and_edits_by_hand_travel(replica, tmp_path):
