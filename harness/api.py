@@ -127,7 +127,7 @@ class Harness:
         from harness.runner.imported import Options
         from harness.runner.importing import import_file
 
-        return import_file(self._workspace, Path(path), Options(session, user, everyone, use_model), progress)
+        return import_file(self._workspace, path, Options(session, user, everyone, use_model), progress)
 
     def export(
         self,

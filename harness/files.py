@@ -1,13 +1,14 @@
 """Reading and writing the text files that users see, and finding the ones that ship with the package."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import tomli
 
-from harness.errors import ConfigError, StoreError
+from harness.errors import ConfigError, InputError, StoreError
 
 _PACKAGE = Path(__file__).parent
 
@@ -59,3 +60,10 @@ def read_toml(path: Path) -> dict[str, Any]:
         return tomli.loads(read_text(path))
     except tomli.TOMLDecodeError as error:
         raise ConfigError(f"{path} is not valid TOML: {error}.") from None
+
+
+def as_path(name: object) -> Path:
+    with suppress(UnicodeError):
+        if isinstance(name, str | os.PathLike) and b"\0" not in os.fsencode(name):
+            return Path(name)
+    raise InputError(f"{name!r:.80} cannot be the name of a file.")

@@ -62,5 +62,5 @@ def test_numbers_that_json_lacks_are_kept_as_strings(h):
 
 @pytest.mark.parametrize("name", ["a\0b.json", "\ud800.json"], ids=range(2))
 def test_a_name_that_no_file_can_have(h, name):
-    with pytest.raises(InputError, match="Cannot read"):
+    with pytest.raises(InputError, match="cannot be the name of a file"):
         h.import_file(name)

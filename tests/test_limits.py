@@ -2,6 +2,7 @@
 
 import gzip
 import json
+from datetime import datetime
 from pathlib import Path
 
 import pytest
@@ -119,6 +120,14 @@ def test_a_message_that_its_attachments_take_past_the_limit_can_be_imported_agai
     [
         lambda h: h.lookup(["memory:s"]),
         lambda h: h.forget(None),
+        lambda h: h.ask(["s"], "Hi"),
+        lambda h: h.prompt("s", "Hi", at=datetime.min),
+        lambda h: h.digest(user=None),
+        lambda h: h.digest(5, user="ana"),
+        lambda h: h.export(None),
+        lambda h: h.dataset(session=5),
+        lambda h: h.import_file(None),
+        lambda h: h.import_file("chat.json", progress=5),
         lambda h: h.amend({}),
         lambda h: h.search("tea", session=5),
         lambda h: h.search("tea", user="ana", limit=None),

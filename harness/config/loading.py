@@ -15,7 +15,7 @@ from harness.config.parsing import parse
 from harness.config.presets import PRESETS
 from harness.config.schema import Config, Memory, Section
 from harness.errors import ConfigError
-from harness.files import read_toml
+from harness.files import as_path, read_toml
 
 FILE_NAME = "config.toml"
 
@@ -30,7 +30,7 @@ def load(path: str | os.PathLike[str] | None = None, settings: Mapping[str, Any]
     `settings` has the file's shape and wins over it. Naming a file approves it (see `trust`).
     """
     found = (file for file in (Path(FILE_NAME), user_file()) if file.is_file())
-    file = Path(path).expanduser() if path is not None else next(found, None)
+    file = as_path(path).expanduser() if path is not None else next(found, None)
     if file is None:
         return _parsed(settings or {}, Path.cwd())
     file = file.absolute()

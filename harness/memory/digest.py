@@ -15,7 +15,7 @@ from harness.records import Hit, Note
 
 def bounds(day: date) -> tuple[datetime, datetime]:
     """The day's start and end, in local time."""
-    if not 1970 < day.year < 9998:
+    if not isinstance(day, date) or not 1970 < day.year < 9998:
         raise InputError(f"There is no digest of {day}.")
     start, end = (datetime.combine(each, time()).astimezone() for each in (day, day + timedelta(1)))
     return start, end

@@ -14,6 +14,7 @@ from harness.store.graph import Graph
 from harness.tokens import Meter
 
 CAUTIOUS = 1.8  # the most that current models are thought to count per tiktoken token
+WILDEST = 5  # no tokenizer counts more; such a figure is a mistake, or includes a gateway's own prompt
 TOOL_PREAMBLE = 350  # what a provider may add for tool use, until a real count has covered it
 MARGIN = 1.15  # code counts for more than the prose that was measured
 LEAST_MARGIN = 1.05
@@ -82,7 +83,7 @@ class Calibration:
             return
         counted, texts = counted - pictured, list(map(tokens.billable, blocks))
         sizes = [tokens.count(text) + tokens.PER_BLOCK for text in texts]
-        ratio = counted / sum(sizes)
+        ratio = min(counted / sum(sizes), WILDEST)
         wide = sum(
             size * tokens.wide_share(text, size) for text, size in zip(texts, sizes, strict=True)
         ) / sum(sizes)

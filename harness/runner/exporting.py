@@ -3,11 +3,11 @@
 import json
 import os
 from collections.abc import Iterator
-from pathlib import Path
 from typing import IO
 
 from harness import iri
 from harness.errors import InputError
+from harness.files import as_path
 from harness.memory.pinned import Pinned
 from harness.records import Note
 from harness.runner import reading
@@ -21,8 +21,8 @@ _SUFFIXES = {"jsonl": ".jsonl", "markdown": ".md", "trig": ".trig", "nquads": ".
 
 
 def export(contents: Contents, to: str | os.PathLike[str] | IO[bytes], format: str | None) -> None:
-    path = Path(to) if isinstance(to, str | os.PathLike) else None
-    suffix = _SUFFIXES.get(format) if format else (path and path.suffix.lower()) or ".jsonl"
+    path = None if hasattr(to, "write") else as_path(to)
+    suffix = _SUFFIXES.get(str(format)) if format else (path and path.suffix.lower()) or ".jsonl"
     if suffix is None or suffix not in _SUFFIXES.values():
         known = ", ".join(f"{name} ({ending})" for name, ending in _SUFFIXES.items())
         raise InputError(f"{format or suffix} is not a format of export. Choose one of {known}.")
@@ -37,6 +37,8 @@ def export(contents: Contents, to: str | os.PathLike[str] | IO[bytes], format: s
 
 def select(workspace: Workspace, name: str | None, scope: Scope) -> Contents:
     """All that `scope` may read, or one session of that with the notes that came from it."""
+    if name is not None:
+        iri.check_name(name, "session")
     graph, context = workspace.graph, workspace.config.context
     with workspace.lock:
         sessions = graph.sessions(scope) if name is None else [reading.find(workspace, name, scope)]

@@ -1,12 +1,14 @@
 """Importing a file or a folder. All of it is read and checked before any of it is stored."""
 
+import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError
-from harness.files import storing
+from harness.files import as_path, storing
+from harness.iri import check_name
 from harness.runner.imported import Imported, Options
 from harness.runner.recording import digested, record
 from harness.runner.restoring import Restoring
@@ -19,7 +21,14 @@ from harness.transcripts.messages import Entry, turns_of
 from harness.transcripts.spool import Spool, scratch
 
 
-def import_file(workspace: Workspace, path: Path, options: Options, hear: Progress | None) -> list[Imported]:
+def import_file(
+    workspace: Workspace, source: str | os.PathLike[str], options: Options, hear: Progress | None
+) -> list[Imported]:
+    path = as_path(source)
+    if options.user is not None:
+        check_name(options.user, "user")
+    if hear and not callable(hear):
+        raise InputError(f"`progress` is a function, not {hear!r:.60}.")
     if options.everyone and options.user is not None:
         raise InputError("An import is for one user or for everyone. Leave one of the two out.")
     folder, root = path.is_dir(), workspace.config.memory.root

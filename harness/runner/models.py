@@ -15,6 +15,7 @@ from weakref import WeakValueDictionary
 
 from harness.config import Config
 from harness.errors import ClosedError, InputError
+from harness.iri import check_name
 from harness.messages import Json
 from harness.providers.reply import Reply
 from harness.providers.wire import WIRES
@@ -57,6 +58,7 @@ class Models:
     @asynccontextmanager
     async def floor(self, session: str) -> AsyncIterator[None]:
         """Held for a whole turn, so that each turn of a session sees the one before it."""
+        check_name(session, "session")
         if (self, session) in _held.get():
             raise InputError(f"A tool cannot ask in session {session!r}, which is waiting for that tool.")
         _held.set((*_held.get(), (self, session)))

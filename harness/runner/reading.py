@@ -4,7 +4,7 @@ from datetime import datetime
 from itertools import islice
 
 from harness import iri
-from harness.errors import NotFoundError
+from harness.errors import InputError, NotFoundError
 from harness.iri import Address
 from harness.memory.noting import Edit
 from harness.messages import of_type, result_text
@@ -43,6 +43,8 @@ def lookup(workspace: Workspace, address: Address, scope: Scope, now: datetime) 
 
 def turns(workspace: Workspace, name: str, user: str | None, last: int | None) -> list[Turn]:
     """A few at a time, so that nobody waits for all of them."""
+    if last is not None and (type(last) is not int or last < 0):
+        raise InputError(f"`last` is a number of turns, not {last!r:.60}.")
     with workspace.lock:
         session = workspace.graph.enter(name, user, create=False)
         erased = session.erased

@@ -7,6 +7,7 @@ from datetime import date, datetime, timedelta
 from functools import partial
 from weakref import WeakKeyDictionary
 
+from harness.iri import check_name
 from harness.memory import digest, reconciling
 from harness.memory.consultant import Consultant
 from harness.memory.noting import Edit
@@ -64,6 +65,7 @@ class Reviews:
             return moved
 
     def write_digests(self, user: str, days: Iterable[date] | None = None) -> None:
+        check_name(user, "user")
         kept = digest.kept_days(self._settings, date.today())
         with self._workspace.lock:
             digest.prune(self._settings, user, kept)

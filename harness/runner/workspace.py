@@ -189,6 +189,6 @@ def moment(at: datetime | None) -> datetime:
     """`at` or now, with a time zone. A time that has none is UTC."""
     if at is None:
         return datetime.now().astimezone()
-    if not isinstance(at, datetime):
-        raise InputError(f"`at` must be a datetime, not {at!r:.80}.")
+    if not isinstance(at, datetime) or not 1 < at.year < 9998:
+        raise InputError(f"`at` must be a datetime in the years 2 to 9997, not {at!r:.80}.")
     return at if at.tzinfo else at.replace(tzinfo=UTC)

@@ -37,8 +37,8 @@ class Remote:
 
     def query(self, query: str, *, prefixes: dict[str, str], **dataset: Any) -> Any:
         """As `Store.query`."""
-        if _ESCAPE.sub(_unescaped, query).lower().count("service") > query.lower().count("service"):
-            raise ValueError("The query spells SERVICE with escapes, which some servers would obey.")
+        if _ESCAPE.search(query) and "service" in _ESCAPE.sub(_unescaped, query).lower():
+            raise ValueError("Some servers would find a SERVICE in this query. Write it without \\u escapes.")
         (sample := Store()).extend(Quad(*row) for row in self._ask(_SAMPLED, [_NO_GRAPH], self._graphs))
         trial = sample.query(query, prefixes=prefixes, **dataset)
         for _ in () if isinstance(trial, QueryBoolean) else trial:

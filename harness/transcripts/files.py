@@ -2,7 +2,6 @@
 
 import gzip
 import json
-import os
 import re
 import zlib
 from collections.abc import Iterator
@@ -12,7 +11,6 @@ from pathlib import Path
 from typing import Any, TextIO
 
 from harness.errors import InputError
-from harness.messages import mend
 from harness.plain_json import TooDeepError, value_at
 
 Item = tuple[str, Any]  # where a value stands, and the value
@@ -30,8 +28,6 @@ def suffix(path: Path) -> str:
 
 @contextmanager
 def opened(path: Path) -> Iterator[TextIO]:
-    if not os.path.lexists(path):  # unlike `open`, it takes a name that no file can have
-        raise InputError(f"Cannot read {mend(str(path))}: No such file or directory.")
     try:
         with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rt", encoding="utf-8-sig") as file:
             yield file
