@@ -200,9 +200,7 @@ class Embedded:
         except (OSError, RuntimeError) as error:
             self._stuck |= writing
             complaint = str(error)
-            clear_frames(
-                error.__traceback__
-            )  # they would hold the store open for as long as the error is kept
+            clear_frames(error.__traceback__)  # they hold the store open for as long as the error is kept
             if "LOCK" in complaint:
                 raise InUse(self._root) from None
             if "No space left" in complaint:

@@ -6,13 +6,14 @@ that its maker saw, so a process that has lost its lease cannot write over anoth
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import Any
 
 from pyoxigraph import NamedNode
 
 from harness import iri
 from harness.config.schema import Memory
+from harness.pieces import pieces
+from harness.store import census
 from harness.store.change import Change, Fact, Term, plain, to_term
 from harness.store.databases import Values, journal
 from harness.store.databases.protocol import Client
@@ -55,8 +56,7 @@ class Server:
     def query(self, request: dict[str, Any]) -> dict[str, Any]:
         """The protocol has no word for the union of all graphs, so they are listed."""
         if (graphs := request.get("graphs")) is None:
-            kinds = plain(term("Session")), plain(term("Notebook"))
-            graphs = [graph for kind in kinds for graph in self.subjects(None, "type", kind)]
+            graphs = census.graphs(self)
         client = self._client
         server = {
             "url": client.query_url,
@@ -101,9 +101,9 @@ class Server:
         self._client.close()
 
     def _about(self, subjects: Sequence[str], wanted: str, predicate: str) -> Iterator[list[Term]]:
-        left = iter(dict.fromkeys(subjects))
-        while some := " ".join(f"({_graph(s)} {NamedNode(s)})" for s in islice(left, _AT_ONCE)):
-            pattern = f"VALUES (?g ?s) {{ {some} }} GRAPH ?g {{ ?s {predicate} ?o }}"
+        for some in pieces(dict.fromkeys(subjects), _AT_ONCE):
+            rows = " ".join(f"({_graph(subject)} {NamedNode(subject)})" for subject in some)
+            pattern = f"VALUES (?g ?s) {{ {rows} }} GRAPH ?g {{ ?s {predicate} ?o }}"
             yield from self._client.rows(f"SELECT {wanted} {{ {pattern} }}")
 
 
