@@ -4,6 +4,7 @@ import io
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
@@ -70,6 +71,7 @@ def bulk_methods(h: Harness, folder: Path) -> Calls:
         "turns, all": partial(h.turns, SESSION, user=USER),
         "export": partial(h.export, io.BytesIO(), user=USER),
         "export, as RDF": partial(h.export, folder / "export.nq", user=USER),
+        "backup": lambda: shutil.rmtree(h.backup(folder / "backup").folder),
         "forget": lambda: h.forget(h.record(SESSION, chatter(1), user=USER)[0], user=USER),
     }
 

@@ -2,12 +2,16 @@
 
 import time
 from argparse import Namespace
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from statistics import median
 
 from benchmarks import crowd, data, doors
 from benchmarks.common import apart, scratch, table
+from benchmarks.hard_text import HARD_TEXT
 from harness import Harness
+from harness.config.schema import Provider
 from tests.standin import StandIn
 
 SIZES = (100, 10_000, 100_000)  # turns in one session
@@ -31,6 +35,28 @@ def run(options: Namespace) -> dict:
             figures[name] = apart(_methods, folder) | _processes(folder)
     rows = ([call, *(figures[store][call] for store in stores)] for call in figures[name])
     table("In ms; in brackets the first call of a process, where that differs", ["", *stores], rows)
+    return figures | {"hard text": hard_text()}
+
+
+def hard_text() -> dict[str, list[str]]:
+    """A megabyte of each as a message: its turn, the worker's batch, and the next prompt."""
+    figures = {}
+    with scratch() as root, StandIn(key=None) as provider:
+        config = replace(crowd.config(root), provider=Provider(base_url=provider.url))
+        with Harness(config) as harness:
+            harness.ask("warm", "Load the tokenizer before the clock runs.")
+            for name, make in HARD_TEXT.items():
+                calls = (
+                    partial(harness.ask, name, make(1 << 20)),
+                    harness.flush,
+                    partial(harness.prompt, name, "And?"),
+                )
+                figures[name] = [_shown(_ms(call)) for call in calls]
+    table(
+        "A message of 2^20 characters, in ms",
+        ["", "ask", "flush", "prompt"],
+        ([k, *v] for k, v in figures.items()),
+    )
     return figures
 
 

@@ -27,10 +27,10 @@ if TYPE_CHECKING:
     from harness.media import Attachment
     from harness.recall.embedders import Embedder
     from harness.runner.forgetting import Erasure
-    from harness.runner.imported import Imported
     from harness.runner.loop import Job
-    from harness.runner.reindexing import Reindexed
     from harness.store.backups.manifest import Backup
+    from harness.transfer.imported import Imported
+    from harness.upkeep.reindexing import Reindexed
 
 
 class Harness:
@@ -124,8 +124,8 @@ class Harness:
 
         All of it becomes the user's. With `everyone`, an export that you trust keeps its own owners.
         """
-        from harness.runner.imported import Options
-        from harness.runner.importing import import_file
+        from harness.transfer.imported import Options
+        from harness.transfer.importing import import_file
 
         return import_file(self._workspace, path, Options(session, user, everyone, use_model), progress)
 
@@ -141,14 +141,14 @@ class Harness:
 
         `format` is jsonl, markdown, trig, nquads or jsonld. By default the file's name tells.
         """
-        from harness.runner.exporting import export, select
+        from harness.transfer.exporting import export, select
 
         export(select(self._workspace, session, Scope.reader(user)), to, format)
 
     def dataset(self, *, session: str | None = None, user: str | None = None) -> rdflib.Dataset:
         """A copy of what `export` would write, with a named graph for each session and notebook."""
-        from harness.runner.exporting import select
         from harness.transcripts.linked_data import dataset
+        from harness.transfer.exporting import select
 
         return dataset(select(self._workspace, session, Scope.reader(user)).quads())
 
@@ -298,7 +298,7 @@ class Harness:
 
     def backup(self, folder: str | os.PathLike[str]) -> Backup:
         """Copy the graph and every user's pinned files into a new folder, while others go on writing."""
-        from harness.runner.backing_up import back_up
+        from harness.upkeep.backing_up import back_up
 
         return back_up(self._workspace, Path(folder))
 
@@ -309,13 +309,13 @@ class Harness:
         **settings: Mapping[str, Any],
     ) -> Backup:
         """Fill an empty store from a backup. Nobody may have it open, so it is named as for `open`."""
-        from harness.runner.recovering import restore
+        from harness.upkeep.restoring import restore
 
         return restore(configuration.load(path, settings).memory, Path(folder))
 
     def reindex(self, progress: Callable[[int, int], None] | None = None) -> Reindexed:
         """Make the search index anew. `progress` hears of turns, and then of passages that get vectors."""
-        from harness.runner.reindexing import reindex
+        from harness.upkeep.reindexing import reindex
 
         return reindex(self._workspace, progress)
 

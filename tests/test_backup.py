@@ -268,7 +268,7 @@ def test_a_restore_that_was_killed_can_be_run_again_even_from_another_backup(bac
         another.remember("I prefer milk.", user="bob", pin=True)
         another.backup("first")
     configure(server, f"memory = {inline(store)}")
-    last_step = dying_at("harness.runner.recovering", "remove_earlier")
+    last_step = dying_at("harness.upkeep.restoring", "remove_earlier")
     with started("restore", "first", "--config", "config.toml", first=last_step) as process:
         assert process.wait(PATIENCE) == -signal.SIGKILL
     Path("config.toml").unlink()

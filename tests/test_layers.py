@@ -1,6 +1,7 @@
 """Imports point one way, and the manual keeps up with the settings and commands."""
 
 import ast
+import re
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 
@@ -12,7 +13,7 @@ LAYERS = [
     {"store"},
     {"context", "recall", "memory", "providers", "transcripts"},
     {"runner"},
-    {"proxy", "inspection"},
+    {"proxy", "inspection", "transfer", "upkeep"},
     {"api", "async_api", "evaluation", "demo"},
     {"cli", "server", "mcp", "__init__", "__main__"},
 ]
@@ -31,6 +32,14 @@ def test_no_module_imports_from_a_layer_above_its_own():
                 names = node.module.split(".")[1:2] or [alias.name for alias in node.names]
                 upward += [(file.name, name) for name in names if height(name) > height(own)]
     assert not upward
+
+
+def test_the_architecture_page_names_every_package_and_nothing_that_is_not_there():
+    named = set(re.findall(r"`([\w/]+(?:/|\.py))`", (ROOT / "docs/architecture.md").read_text("utf-8")))
+    assert {f"{init.parent.name}/" for init in (ROOT / "harness").glob("*/__init__.py")} <= named
+    assert [
+        name for name in named if not any(ROOT.glob(f"harness/**/{name}")) and not (ROOT / name).exists()
+    ] == []
 
 
 def test_every_setting_and_command_is_in_the_manual():

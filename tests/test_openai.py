@@ -10,7 +10,7 @@ from harness.config import load
 from harness.providers.openai import ChatCompletions, Translator, to_body, to_chat, to_messages
 from harness.providers.reply import Reply as Received
 from harness.records import Usage
-from harness.runner.doctor import examine
+from harness.upkeep.doctor import examine
 from tests.standin import Fault, Reply, StandIn, request_text, text, thinking, tool_use, violation
 from tests.standin.models import CHAT_MODELS
 from tests.support import chatter, exchange, minutes_for, prose

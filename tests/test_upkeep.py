@@ -12,12 +12,12 @@ from pyoxigraph import NamedNode
 from harness import StoreError, iri
 from harness.cli import main
 from harness.errors import EmbedderError
-from harness.runner import checkup
 from harness.store import audit
 from harness.store.change import Change
 from harness.store.databases.embedded import Embedded
 from harness.store.index.file import ShelfFile
 from harness.store.tenant import Tenant
+from harness.upkeep import checkup
 from tests.processes import configure
 from tests.support import chatter, exchange
 from tests.test_embedding import Letters

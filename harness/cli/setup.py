@@ -15,7 +15,7 @@ def init(arguments: Namespace) -> None:
 
 
 def doctor(arguments: Namespace) -> int:
-    from harness.runner.doctor import examine
+    from harness.upkeep.doctor import examine
 
     checks = list(examine(arguments.config))
     if arguments.json:

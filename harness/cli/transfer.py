@@ -7,7 +7,7 @@ from collections import Counter
 
 from harness.cli import common
 from harness.cli.data import catch_up
-from harness.runner.imported import Imported
+from harness.transfer.imported import Imported
 
 
 def import_(arguments: Namespace) -> None:

@@ -9,9 +9,7 @@ from typing import Any
 from harness.errors import InputError
 from harness.files import as_path, storing
 from harness.iri import check_name
-from harness.runner.imported import Imported, Options
 from harness.runner.recording import digested, record
-from harness.runner.restoring import Restoring
 from harness.runner.workspace import Progress, Workspace
 from harness.store.session import Session
 from harness.transcripts import formats
@@ -19,6 +17,8 @@ from harness.transcripts.archive import Header
 from harness.transcripts.conversation import Conversation
 from harness.transcripts.messages import Entry, turns_of
 from harness.transcripts.spool import Spool, scratch
+from harness.transfer.imported import Imported, Options
+from harness.transfer.merging import Merging
 
 
 def import_file(
@@ -33,12 +33,12 @@ def import_file(
         raise InputError("An import is for one user or for everyone. Leave one of the two out.")
     folder, root = path.is_dir(), workspace.config.memory.root
     with scratch(root) as waiting:
-        jobs: list[_Recording | Restoring] = []
+        jobs: list[_Recording | Merging] = []
         for file in formats.under(path) if folder else [path]:
             with storing(root / "import"):
                 parts = Spool[Any](waiting, formats.read(file, named=not folder))
             if isinstance(next(iter(parts), None), Header):
-                jobs.append(Restoring(workspace, file, parts, options, in_folder=folder))
+                jobs.append(Merging(workspace, file, parts, options, in_folder=folder))
             else:
                 jobs.append(_Recording(workspace, file, parts, options, path if folder else None))
         _check_together(jobs, path)
@@ -110,8 +110,8 @@ def _rewind(session: Session, entries: list[Entry]) -> None:
         session.follow(next(filter(None, reversed(holders))))
 
 
-def _check_together(jobs: list[_Recording | Restoring], path: Path) -> None:
-    exports = [job for job in jobs if isinstance(job, Restoring)]
+def _check_together(jobs: list[_Recording | Merging], path: Path) -> None:
+    exports = [job for job in jobs if isinstance(job, Merging)]
     if not any(job.messages for job in jobs) and not any(job.holds_something for job in exports):
         raise InputError(f"{path} has no messages.")
     claims = Counter(name for job in jobs for name in job.names)

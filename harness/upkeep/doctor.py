@@ -13,8 +13,8 @@ from harness.providers.client import Client
 from harness.providers.reply import Reply
 from harness.recall import embedders
 from harness.recall.embedding import explained
-from harness.runner import checkup
-from harness.runner.checkup import Check
+from harness.upkeep import checkup
+from harness.upkeep.checkup import Check
 from harness.wording import Wording
 
 

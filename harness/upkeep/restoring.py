@@ -11,7 +11,6 @@ from harness.config.schema import Memory
 from harness.errors import StoreError
 from harness.files import storing
 from harness.memory import mirror
-from harness.runner.backing_up import apart
 from harness.store import census
 from harness.store.backups import copying, manifest
 from harness.store.backups.manifest import Backup
@@ -26,6 +25,7 @@ from harness.store.peers import Peers
 from harness.store.rdf import STORE
 from harness.store.tenant import Lock, Tenant
 from harness.text.masking import Masker
+from harness.upkeep.backing_up import apart
 
 
 def restore(settings: Memory, folder: Path) -> Backup:

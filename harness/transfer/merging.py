@@ -13,19 +13,19 @@ from harness.memory.pinned import Pinned, statements_in
 from harness.messages import Message
 from harness.pieces import pieces
 from harness.records import Batch, Frame, Note, Turn
-from harness.runner.adopting import Adoption
-from harness.runner.imported import Imported, Options
 from harness.runner.recording import masked
 from harness.runner.workspace import Workspace
 from harness.scope import Scope
 from harness.store import dump, erasure
 from harness.store.session import Session
 from harness.transcripts.archive import Head, Header, Page, PinnedText, Record
+from harness.transfer.adopting import Adoption
+from harness.transfer.imported import Imported, Options
 
 _AT_ONCE = 50
 
 
-class Restoring:
+class Merging:
     def __init__(
         self,
         workspace: Workspace,

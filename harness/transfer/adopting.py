@@ -8,11 +8,11 @@ from harness.context.quoting import one_line
 from harness.errors import InputError
 from harness.messages import mend
 from harness.records import Batch, Claim, Frame, Note
-from harness.runner.imported import Options
 from harness.runner.recording import masked
 from harness.runner.workspace import Workspace
 from harness.scope import Login
 from harness.transcripts.archive import Head, Page, PinnedText, Record
+from harness.transfer.imported import Options
 
 
 class Adoption:

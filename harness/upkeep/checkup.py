@@ -11,13 +11,14 @@ from typing import Literal, TypeVar
 from harness.config import Config
 from harness.config.schema import Memory
 from harness.errors import BudgetError, HarnessError, StoreError
-from harness.runner import prompting, reindexing
+from harness.runner import prompting
 from harness.runner.erasures import PATIENCE
 from harness.runner.workspace import Workspace, moment
 from harness.scope import Scope
 from harness.store import audit
 from harness.store.opening import open_database, open_peers
 from harness.store.rdf import STORE
+from harness.upkeep import reindexing
 
 T = TypeVar("T")
 

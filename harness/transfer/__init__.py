@@ -1,0 +1,1 @@
+"""History in and out: importing files and exports, and exporting."""

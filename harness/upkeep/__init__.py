@@ -1,0 +1,1 @@
+"""Looking after a store: backups, the index and the doctor."""
