@@ -1,5 +1,9 @@
 """Search, and recall into the prompt."""
 
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
+
 import pytest
 
 from harness.recall.references import named_turns
@@ -88,6 +92,24 @@ def test_a_lost_index_is_rebuilt_from_the_graph(opened, tmp_path, damage):
     h = opened()
     h.record("s", chatter(1))
     assert [hit.text for hit in h.search("gate", session="s")] == [hit.text for hit in before] != []
+
+
+def test_others_go_on_while_a_long_history_is_indexed_anew(opened, tmp_path, monkeypatch):
+    with opened() as h:
+        h.record("a", exchange("The gate code is 4471.") + chatter(30), user="ana")
+        h.record("b", chatter(9) + exchange("The gate is green."), user="ana")
+        before = h.search("gate", user="ana")
+    shutil.rmtree(tmp_path / "store" / "sessions")
+    h, served = opened(), []
+
+    def meanwhile(seconds):
+        with ThreadPoolExecutor(1) as other:
+            served.append(other.submit(h.turns, "c", user="bob").result(10))
+
+    monkeypatch.setattr("harness.store.index._AT_ONCE", 8)
+    monkeypatch.setattr("harness.store.index.time", SimpleNamespace(sleep=meanwhile))
+    assert {hit.text for hit in h.search("gate", user="ana")} == {hit.text for hit in before}
+    assert len(served) == 5
 
 
 @pytest.mark.parametrize("query", ["JWT", "256", "cafe", "zurich"])

@@ -34,6 +34,9 @@ class Filing:
     @contextmanager
     def held(self) -> Iterator[Session]:
         """The lock, with the transcript stored and its branch the current one."""
+        if not self.tip:
+            session = self._workspace.graph.enter(self._name, self._owner, create=True)
+            self._workspace.index.approach(session.notebook)
         while True:
             with self._workspace.lock:
                 self.session = self._workspace.graph.enter(self._name, self._owner, create=True)

@@ -50,7 +50,10 @@ def query(workspace: Workspace, session: Session, text: str, now: datetime) -> Q
     wanted = query_text(text, previous)
     recalls = config.memory.l3_projection_enabled and config.context.history_mode == "summary_with_iri"
     has_past = session.last or session.notebook.user
-    return searching.embedded(workspace, wanted, now) if recalls and has_past else Query(wanted, now)
+    if not (recalls and has_past):
+        return Query(wanted, now)
+    workspace.index.approach(session.notebook)
+    return searching.embedded(workspace, wanted, now)
 
 
 def gather(workspace: Workspace, session: Session, text: str, wanted: Query) -> Assembly:

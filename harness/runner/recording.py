@@ -96,6 +96,8 @@ def record(
     session = workspace.graph.enter(name, user, create=bool(entries))
     work: Work = "model" if use_model else "extractive"
     groups, now, numbers = list(digested(turns_of(entries), whole=whole)), moment(None), list[int]()
+    if entries:
+        workspace.index.approach(session.notebook)
     with workspace.worker.queue.holding(name):
         for start in range(0, len(groups), _AT_ONCE):
             chunk = groups[start : start + _AT_ONCE]

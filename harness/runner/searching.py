@@ -71,6 +71,9 @@ def search(
     with workspace.lock:
         sessions = workspace.graph.sessions(scope) if name is None else [find(workspace, name, scope)]
         notebooks = workspace.graph.notebooks(scope) if name is None else [sessions[0].notebook]
+    for notebook in dict.fromkeys(session.notebook for session in sessions) if kind is None else ():
+        workspace.index.approach(notebook)
+    with workspace.lock:
         return _search(workspace, sessions, notebooks, query, name, kind, within, limit)
 
 
@@ -160,7 +163,8 @@ def _notes(view: View, text: str, kind: str | None, within: Period) -> list[Hit]
 
 
 def _shelves(workspace: Workspace, sessions: Sequence[Session]) -> list[tuple[Session, Shelf]]:
-    return [(session, workspace.shelf(session)) for session in {s.notebook: s for s in sessions}.values()]
+    one_each = {session.notebook: session for session in sessions if not session.gone}
+    return [(session, workspace.shelf(session)) for session in one_each.values()]
 
 
 def _within(shelf: Shelf, name: str | None, within: Period) -> Flags | None:

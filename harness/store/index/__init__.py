@@ -1,5 +1,7 @@
 """The search index: a file for each notebook, so that no user's size or erasure weighs on another's."""
 
+import math
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -9,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness import iri
+from harness.errors import StoreError
 from harness.records import Turn
 from harness.scope import Scope
 from harness.store.graph import Graph
@@ -17,6 +20,7 @@ from harness.store.index.file import About, Damaged, ShelfFile
 from harness.store.index.shelf import Shelf
 from harness.store.notebook import Notebook
 
+_AT_ONCE = 300  # turns
 _IN_MEMORY = 128  # shelves
 _CONNECTED = 32  # of those; each takes three file descriptors
 
@@ -46,6 +50,17 @@ class Index:
 
     def path(self, key: str) -> Path:
         return self.folder / f"{key}.sqlite3"
+
+    def approach(self, notebook: Notebook) -> None:
+        """Call it without the lock. A file that is far behind then catches up while other users go on."""
+        key = iri.key(notebook.name)
+        with suppress(StoreError):  # the use that follows tells of it, or mends it
+            while key not in self._shelves:
+                with notebook.tenant:
+                    self._caught_up(notebook, (), _AT_ONCE)
+                    if key in self._shelves:
+                        return
+                time.sleep(0.002)  # or this thread would have the lock again before any other wakes
 
     def keys(self) -> list[str]:
         return [file.stem for file in self.folder.glob("*.sqlite3")]
@@ -104,18 +119,21 @@ class Index:
             then(shelf := self._caught_up(notebook, written))
             return shelf
 
-    def _caught_up(self, notebook: Notebook, written: Sequence[Turn]) -> Shelf:
+    def _caught_up(self, notebook: Notebook, written: Sequence[Turn], most: float = math.inf) -> Shelf:
         key = iri.key(notebook.name)
         shelf = self._shelves.pop(key, None)
         file = shelf.file if shelf else ShelfFile(self.path(key))
         about = file.about() or file.create(notebook.name)
         if about.revision != notebook.tenant.revision:
-            catching_up.catch_up(self._graph, notebook, file, about.revision, written)
+            catching_up.catch_up(self._graph, notebook, file, about.revision, written, most)
             self._unembedded[key] = None
             about = file.about() or about
         if shelf is None or shelf.edition != about.edition:
             shelf = Shelf(file, about.edition)
-        self._keep(key, shelf)
+        if about.revision == notebook.tenant.revision:
+            self._keep(key, shelf)
+        else:
+            file.close()
         return shelf
 
     def _keep(self, key: str, shelf: Shelf) -> None:

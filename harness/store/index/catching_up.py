@@ -16,17 +16,19 @@ _AT_ONCE = 200  # turns
 
 
 def catch_up(
-    graph: Graph, notebook: Notebook, file: ShelfFile, since: str | None, known: Sequence[Turn]
+    graph: Graph, notebook: Notebook, file: ShelfFile, since: str | None, known: Sequence[Turn], most: float
 ) -> None:
-    """`known` turns need not be read."""
+    """`known` turns need not be read. A file that lacks more than `most` turns gets about that many."""
     if (news := notebook.tenant.news(since)) is None:
         sessions = graph.sharing(notebook)
         left = prune(notebook, file, sessions)
         holdings = [left.get(session.name) or Held(session.name) for session in sessions]
-        for session, held, content in zip(
-            sessions, holdings, _of_last(notebook, holdings, "content"), strict=True
-        ):
-            _add(file, session, _doubtful(file, session, held, content), known)
+        contents = _of_last(notebook, holdings, "content")
+        for session, held, content in zip(sessions, holdings, contents, strict=True):
+            numbers = [n for n in _doubtful(file, session, held, content) if n <= held.last + most]
+            _add(file, session, numbers, known)
+            if (most := most - (session.last - held.last)) < 0:
+                return
     else:
         said = (iri.parse(each.removesuffix(SAID)) for each in dict.fromkeys(news) if each.endswith(SAID))
         for name, turns in groupby(said, lambda address: address.session):
