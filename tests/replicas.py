@@ -20,7 +20,7 @@ from tests.support import current, prose
 BUDGET = 1500  # tokens, which a conversation passes about half-way
 TURNS = 8
 
-_MARK = re.compile(r"\bmark(\d+)x")  # every message has its user's
+_MARK = re.compile(r"\bmark(\d+)x")  # of the user who said it
 
 
 @dataclass
@@ -43,7 +43,8 @@ class Client:
         self.number, self._mark = number, f"mark{user}x"
         self.secret = random.Random(number).randbytes(6).hex()
         self.agent = Agent("", headers={"x-harness-user": f"user-{user}", "x-harness-session": f"s{number}"})
-        self.question = f"What is the code of vault v{number}v? {self._mark}"
+        # Questions that had words in common would be recalled for each other, in the order of their arrival.
+        self.question = f"What about v{number}v?"
         self.retries = 0
 
     def converse(self, urls, on_reply):
