@@ -31,6 +31,24 @@ def worker_calls(server):
     return [seen for seen in server.seen if is_worker(seen.body)]
 
 
+def test_a_long_sessions_running_total_is_the_sum_of_its_calls(opened, server, monkeypatch):
+    monkeypatch.setattr("harness.store.spending.LONG", 3)
+    server.respond = lambda body: minutes_for(body) if is_worker(body) else "Noted."
+    h = opened(batch={"use_model": True})
+    query = "SELECT (SUM(?n) AS ?sum) { ?call a mem:%s; mem:inputTokens|mem:outputTokens ?n }"
+    for erased in (None, "memory:s/block-005"):
+        if erased:
+            h.forget(erased)
+        for number in range(7):
+            h.ask("s", f"Crate {number} arrived.")
+        h.flush()
+        (info,) = h.sessions()
+        for kind, usage in (("Turn", info.usage), ("Batch", info.worker_usage)):
+            assert (
+                h.sparql(query % kind) == [{"sum": usage.input_tokens + usage.output_tokens}] != [{"sum": 0}]
+            )
+
+
 def test_a_full_window_is_one_model_call_whose_tokens_are_reported_apart(opened, server):
     h = opened(batch=MODEL | {"window_size": 3})
     for n in range(7):

@@ -14,6 +14,7 @@ from harness.runner.receipts import Figures
 from harness.runner.workspace import Workspace
 from harness.store import survey
 from harness.store.session import Session
+from harness.store.spending import spent
 from harness.tokens import FRESH, LEAST_CACHED, READ, WRITE
 
 POINTS = 120  # at most, in a chart
@@ -34,7 +35,7 @@ def chart(workspace: Workspace, name: str) -> Json:
     with workspace.lock:
         session = find(workspace, name)
         history, stored = _history(workspace, session), survey.figures(session)
-        answered, (usages,) = survey.answered(session), survey.usage([session])
+        answered, (usages,) = survey.answered(session), spent(session.tenant, [session.iri])
     figures = dict(zip(stored, Figures.read(*stored.values()), strict=True))
     points = [_point(number, before, figures.get(number)) for number, before in enumerate(history, 1)]
     step = math.ceil(len(points) / POINTS) or 1

@@ -119,7 +119,7 @@ def _plan(workspace: Workspace, address: iri.Address, scope: Scope) -> _Plan:
         return _with_notes(
             workspace, _Plan(session.notebook, sessions=[session], turns={session: _kept(session)})
         )
-    elif session and address.turn in _kept(session):
+    elif session and address.turn and address.turn <= session.last and address.turn not in session.erased:
         mates = erasure.batch_mates(session, address.iri) - session.erased
         return _with_notes(
             workspace, _Plan(session.notebook, turns={session: [address.turn]}, mates={session: mates})

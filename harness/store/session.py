@@ -11,9 +11,9 @@ from harness import iri
 from harness.errors import NotFoundError
 from harness.messages import of_type
 from harness.pieces import pieces
-from harness.records import Batch, Frame, Note, Turn
+from harness.records import Batch, Frame, Note, Turn, Usage
 from harness.scope import Scope
-from harness.store import rdf
+from harness.store import rdf, spending
 from harness.store.change import Change
 from harness.store.notebook import Notebook
 from harness.store.outline import Outline, outlines
@@ -185,7 +185,7 @@ class Session:
         summaries: Sequence[Turn] = (),
         notes: Sequence[Note] = (),
         entities: Mapping[int, Iterable[str]] | None = None,
-        batches: Iterable[Batch] = (),
+        batches: Sequence[Batch] = (),
         frame: Frame | None = None,
         states: Mapping[str, str] | None = None,
         figures: Mapping[int, str] | None = None,
@@ -214,12 +214,19 @@ class Session:
                 change.set(iri.mint(self.name, iri.node("state", key)), {"state": state})
             for number, sizes in (figures or {}).items():
                 (change.add if number > self.last else change.set)(self._iri(number), {"request": sizes})
+            if self.last >= spending.LONG:
+                spending.stage(change, self.tenant, self.iri, self._costs(turns), (b.usage for b in batches))
             self.tenant.commit(change)
 
             self._absorb([*turns, *summaries])
             if frame is not None:
                 self.frame = frame
             self.notebook.absorb(notes)
+
+    def _costs(self, turns: Sequence[Turn]) -> list[Usage]:
+        """What these add to the session's, since some may replace earlier versions."""
+        replaced = self.turns([turn.number for turn in turns if turn.number <= self.last])
+        return [*(t.usage for t in turns if t.usage), *(Usage() - t.usage for t in replaced if t.usage)]
 
     def _absorb(self, turns: Iterable[Turn]) -> None:
         """Bring what is kept up to these turns, which have just been written."""

@@ -2,21 +2,19 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from operator import sub
 
 from harness import iri
-from harness.records import SessionInfo, Usage
+from harness.records import SessionInfo
 from harness.store.notebook import Notebook
-from harness.store.rdf import USAGE, Node, listed, local_name, turn_number
+from harness.store.rdf import Node, listed, turn_number
 from harness.store.session import Session, outlined
+from harness.store.spending import spent
 
 _MENTIONS = (
     "SELECT ?entity ?label ?source { ?entity a mem:Entity; rdfs:label ?label; prov:wasDerivedFrom ?source }"
 )
 _FIGURES = "SELECT ?turn ?figures { ?turn mem:request ?figures }"
 _ANSWERED = "SELECT ?call { ?call mem:outputTokens ?tokens FILTER(?tokens > 0) }"
-_SUMS = """SELECT ?g ?p (SUM(?tokens) AS ?sum) {{ VALUES ?g {{ {} }} VALUES ?p {{ {} }}
-  GRAPH ?g {{ {} ?call ?p ?tokens }} }} GROUP BY ?g ?p"""
 _COUNTS = "SELECT ?g (COUNT(*) AS ?n) {{ VALUES ?g {{ {} }} GRAPH ?g {{ ?node mem:{} ?any }} }} GROUP BY ?g"
 _FAILED = "SELECT ?batch { ?batch mem:error ?error; mem:at ?at } ORDER BY DESC(?at) LIMIT %d"
 
@@ -37,7 +35,11 @@ def infos(sessions: Sequence[Session]) -> list[SessionInfo]:
     found = {}
     for some in outlined(sessions):
         with some[0].tenant:
-            pending, failed, usages = _counts(some, "pending"), _counts(some, "error"), usage(some)
+            pending, failed, usages = (
+                _counts(some, "pending"),
+                _counts(some, "error"),
+                spent(some[0].tenant, [session.iri for session in some]),
+            )
             for session, (own, workers) in zip(some, usages, strict=True):
                 found[session] = SessionInfo(
                     name=session.name,
@@ -52,19 +54,6 @@ def infos(sessions: Sequence[Session]) -> list[SessionInfo]:
                     last_failure=failures(session, 1)[0]["error"] if failed[session.iri] else None,
                 )
     return [found[session] for session in sessions]
-
-
-def usage(sessions: Sequence[Session]) -> list[tuple[Usage, Usage]]:
-    """The turns' and the worker's, in one tenant's sessions. A subtraction spares a join a turn."""
-    graphs, kinds = listed(each.iri for each in sessions), " ".join(f"mem:{name}" for name in USAGE)
-
-    def sums(calls: str) -> list[list[int]]:
-        rows = sessions[0].tenant.select(None, _SUMS.format(graphs, kinds, calls))
-        found = {(graph, local_name(kind)): int(tokens) for graph, kind, tokens in rows}
-        return [[found.get((each.iri, name), 0) for name in USAGE] for each in sessions]
-
-    both = zip(sums(""), sums("?call a mem:Batch ."), strict=True)
-    return [(Usage(*map(sub, total, workers)), Usage(*workers)) for total, workers in both]
 
 
 def cache_read(session: Session, number: int) -> int | None:
