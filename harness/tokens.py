@@ -29,6 +29,11 @@ def _encoding() -> "Encoding":
     return tiktoken.get_encoding(ENCODING)
 
 
+def prepare() -> None:
+    """Load the vocabulary, which takes a third of a second, before anyone has to wait for that."""
+    _encoding()
+
+
 def count(text: str) -> int:
     key = hash(text), len(text)
     if (known := _counts.get(key)) is None:

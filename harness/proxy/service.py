@@ -33,7 +33,7 @@ class Proxy:
         self._upstreams = {protocol: Upstream(self.config, protocol) for protocol in (MESSAGES, CHAT)}
         self._shared = Shared(workspace)
         self._store = Probe("The store", workspace.check)
-        tokens.count(".")  # so that the first request does not wait for the vocabulary
+        tokens.prepare()
 
     async def serve(self, request: Request, client: Client) -> None:
         protocol = protocol_of(request.path, request.headers)

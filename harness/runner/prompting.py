@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import numpy as np
 
+from harness import tokens
 from harness.context.assemble import Assembly
 from harness.context.prompt import Prompt
 from harness.errors import InputError
@@ -44,6 +45,7 @@ def preview(workspace: Workspace, name: str, text: str, user: str | None, now: d
 def query(workspace: Workspace, session: Session, text: str, now: datetime) -> Query:
     """What to recall by. Call it without the lock: an embedder may take its time."""
     config = workspace.config
+    tokens.prepare()
     workspace.pace.busy()
     with workspace.lock:
         previous = Past(session, session.last).turn(session.tip).said_by("user") if session.tip else ""

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import UTC, datetime, time
 
-from harness import iri
+from harness import iri, tokens
 from harness.context.prompt import Prompt
 from harness.memory import minutes
 from harness.memory.noting import Edit
@@ -97,6 +97,7 @@ def record(
     work: Work = "model" if use_model else "extractive"
     groups, now, numbers = list(digested(turns_of(entries), whole=whole)), moment(None), list[int]()
     if entries:
+        tokens.prepare()
         workspace.index.approach(session.notebook)
     with workspace.worker.queue.holding(name):
         for start in range(0, len(groups), _AT_ONCE):
