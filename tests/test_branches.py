@@ -2,6 +2,8 @@
 
 from datetime import UTC, datetime
 
+import pytest
+
 from harness.config.schema import Memory
 from harness.messages import Message, text_block
 from harness.proxy.caller import Caller
@@ -40,3 +42,12 @@ def test_a_key_in_the_query_or_in_a_gateways_own_header_keeps_callers_apart():
     names = ("?key", "ocp-apim-subscription-key", "x-auth-token")
     callers = {Caller.of({name: name + key}, "salt", has_tools=False) for name in names for key in "ab"}
     assert len(callers) == 6
+
+
+@pytest.mark.parametrize("size", [1, 2, 3, 4, 26, 27, 28, 101])
+def test_the_last_turn_is_found_in_short_sessions_and_in_long_ones(opened, monkeypatch, size):
+    monkeypatch.setattr("harness.store.outline._LONG", 3)
+    with opened() as h:
+        h.record("long", exchange("Hi") * size)
+        h.record("short", exchange("Hi"))
+    assert [session.turns for session in opened().sessions()] == [size, 1]

@@ -3,12 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import compress
 
 from harness import iri
 from harness.store.rdf import listed, turn_number
 from harness.store.tenant import Tenant
 
+_LONG = 500  # turns
 _PROBES = 8
+_LASTS = """SELECT ?g (MAX(?number) AS ?last) {{
+  VALUES ?g {{ {} }} GRAPH ?g {{ ?turn mem:number ?number }} }} GROUP BY ?g"""
 _MARKED = """SELECT ?turn ?parent {{
   {{ VALUES ?g {{ {0} }} GRAPH ?g {{ ?turn mem:status "erased" }} BIND("erased" AS ?parent) }}
   UNION {{ VALUES ?g {{ {0} }} GRAPH ?g {{ ?turn mem:forksAfter ?parent }} }} }}"""
@@ -39,8 +43,9 @@ def outlines(tenant: Tenant, graphs: Sequence[str]) -> list[Outline]:
 
 
 def _lasts(tenant: Tenant, graphs: Sequence[str]) -> dict[str, int]:
-    """Numbers have no gaps, so a few rounds of probes find the last."""
-    known = dict.fromkeys(graphs, (0, 0))  # a turn that is there, and one that is not or else 0
+    """A short session's numbers are read through. They have no gaps, so probes find a long one's last."""
+    long = tenant.values([_turn(graph, _LONG) for graph in graphs], "number")
+    known = dict.fromkeys(compress(graphs, long), (_LONG, 0))  # a turn that is there, and one that is not
     while unsettled := {g: _probes(*ends) for g, ends in known.items() if ends[1] != ends[0] + 1}:
         there = iter(
             tenant.values([_turn(g, n) for g, probes in unsettled.items() for n in probes], "number")
@@ -48,11 +53,15 @@ def _lasts(tenant: Tenant, graphs: Sequence[str]) -> dict[str, int]:
         for graph, probes in unsettled.items():
             count, (present, absent) = sum(bool(next(there)) for _ in probes), known[graph]
             known[graph] = present + count * probes.step, probes[count] if count < len(probes) else absent
-    return {graph: present for graph, (present, _) in known.items()}
+    lasts = dict.fromkeys(graphs, 0) | {graph: present for graph, (present, _) in known.items()}
+    if short := [graph for graph in graphs if graph not in known]:
+        lasts |= {graph: int(last) for graph, last in tenant.select(None, _LASTS.format(listed(short)))}
+    return lasts
 
 
 def _probes(present: int, absent: int) -> range:
-    step = -(-(absent - present) // _PROBES) if absent else max(1, present)
+    """`absent` is 0 while no such turn is known."""
+    step = -(-(absent - present) // _PROBES) if absent else present
     return range(present + step, absent or present + step * (_PROBES + 1), step)
 
 
