@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.messages import Block, check_block, listed, mend, to_json
+from harness.messages import Block, check_block, listed, mend, text_document, to_json
 from harness.plain_json import plain
 
 Attachment = str | os.PathLike[str] | bytes | Block
@@ -31,9 +31,8 @@ _SIGNATURES = {
 }
 _SOURCE_FIELDS = {"base64": "data", "text": "data", "url": "url", "file": "file_id", "content": "content"}
 _REMEMBERED = 10_000
-_known: dict[
-    tuple[str, int, int], int | None
-] = {}  # keyed by hash and length, so that it keeps no data alive
+# Keyed by hash and length, so that it keeps no data alive.
+_known: dict[tuple[str, int, int], int | None] = {}
 
 
 def attached(values: Iterable[Attachment]) -> tuple[Block, ...]:
@@ -101,7 +100,7 @@ def _block(data: bytes, name: str | None) -> Block:
         raise InputError(f"{cannot}: an attachment is PNG, JPEG, GIF, WebP, PDF, or text in UTF-8.")
     if not text.strip():
         raise InputError(f"{cannot}: there is nothing in it.")
-    return {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": text}, **title}
+    return text_document(text) | title
 
 
 def _ready(block: Block) -> Block:

@@ -46,6 +46,10 @@ def text_block(text: str) -> Block:
     return {"type": "text", "text": text}
 
 
+def text_document(text: str) -> Block:
+    return {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": text}}
+
+
 def listed(content: str | Iterable[Block] | None) -> list[Block]:
     """Content as blocks, which a string is short for."""
     return [] if not content else [text_block(content)] if isinstance(content, str) else list(content)

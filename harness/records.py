@@ -44,9 +44,7 @@ class Turn:
     messages: tuple[Message, ...]
     stored_at: datetime
     status: Status = "complete"
-    parent: int | None = (
-        None  # the turn before it, which after a rewind is not the one with the number before
-    )
+    parent: int | None = None  # the turn before it, which after a rewind does not have the number before
     summary: str = ""
     summarised_by: str = "extractive"
     pending: Work | None = None  # what the worker still owes this turn

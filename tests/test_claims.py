@@ -2,7 +2,8 @@ import time
 
 import pytest
 
-from harness.memory.extractive import USER, Claim, claim_in, key_points, kind_of
+from harness.memory.extractive import claim_in, key_points, kind_of
+from harness.records import USER, Claim
 
 
 def sole(*parts):

@@ -27,11 +27,11 @@ def parser() -> ArgumentParser:
     def session(sub: ArgumentParser, default: str = "chat-USER") -> None:
         sub.add_argument("-s", "--session", help=f"the session (default: {default})")
 
-    demo = command("demo", "demo:demo", "see a long conversation on a small budget, with no key", user=False)
-    demo.add_argument("--ask", action="store_true", help="also put the question to the configured model")
-
     def group(sub: ArgumentParser) -> None:
         sub.add_argument("--group", action="store_true", help="start the session without personal memory")
+
+    demo = command("demo", "demo:demo", "see a long conversation on a small budget, with no key", user=False)
+    demo.add_argument("--ask", action="store_true", help="also put the question to the configured model")
 
     chat = command("chat", "chat:chat", "talk to the model", json=False)
     session(chat)

@@ -125,6 +125,11 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
         yield lambda done, total: bar.update(task, completed=done, total=total)
 
 
+def catch_up(harness: Harness) -> None:
+    with progress_bar("Summarising") as progress:
+        harness.flush(progress)
+
+
 def _plain(value: Any) -> object:
     if is_dataclass(value) and not isinstance(value, type):
         return ({"iri": value.iri} if hasattr(value, "iri") else {}) | vars(value)

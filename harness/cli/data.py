@@ -2,14 +2,13 @@
 
 from argparse import Namespace
 
-from harness.api import Harness
 from harness.cli import common
 from harness.records import Hit, Usage
 
 
 def flush(arguments: Namespace) -> None:
     with common.open_harness(arguments) as harness:
-        catch_up(harness)
+        common.catch_up(harness)
     print("The worker has caught up.")
 
 
@@ -76,11 +75,6 @@ def sparql(arguments: Namespace) -> None:
 
 def _text(hit: Hit) -> str:
     return common.inert(f"{hit.text.strip()} {hit.outdated or ''}".strip())
-
-
-def catch_up(harness: Harness) -> None:
-    with common.progress_bar("Summarising") as progress:
-        harness.flush(progress)
 
 
 def _tokens(usage: Usage) -> str:

@@ -6,7 +6,6 @@ from argparse import Namespace
 from collections import Counter
 
 from harness.cli import common
-from harness.cli.data import catch_up
 from harness.transfer.imported import Imported
 
 
@@ -21,7 +20,7 @@ def import_(arguments: Namespace) -> None:
                 use_model=arguments.use_model,
                 progress=progress,
             )
-        catch_up(harness)
+        common.catch_up(harness)
     if arguments.json:
         common.print_json(imported)
     else:

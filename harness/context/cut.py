@@ -45,9 +45,8 @@ class Cutter:
     meter: Meter
     wording: Wording
     unstored: Collection[str] = ()  # the ids of calls that no turn holds
-    courier: str = (
-        ""  # the tool as whose result the memo comes, if any: there it is least likely to be obeyed
-    )
+    # The tool as whose result the memo comes, if any: there it is least likely to be obeyed.
+    courier: str = ""
 
     def cut(self, room: int, most: int, pinned: Iterable[int] = ()) -> Cut:
         """Down to `room` tokens, or to `most` if the pinned messages and the last round need that."""
@@ -254,10 +253,7 @@ class Cutter:
 
 
 def _call_id(block: Block) -> str | None:
-    return (
-        block["id"]
-        if block["type"] == "tool_use"
-        else block["tool_use_id"]
-        if block["type"] == "tool_result"
-        else None
-    )
+    match block:
+        case {"type": "tool_use", "id": call} | {"type": "tool_result", "tool_use_id": call}:
+            return str(call)
+    return None

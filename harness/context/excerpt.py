@@ -50,9 +50,8 @@ def excerpt(text: str, room: int, meter: Meter, gap: str) -> str:
     chosen: set[int] = set()
     spent = 0
     for number in _by_importance(passages):
-        spent += meter.line(passages[number]) + (
-            meter.line(gap) + 2 if chosen.isdisjoint({number - 1, number + 1}) else 0
-        )
+        apart = chosen.isdisjoint({number - 1, number + 1})
+        spent += meter.line(passages[number]) + (meter.line(gap) + 2 if apart else 0)
         if spent > room:
             break
         chosen.add(number)

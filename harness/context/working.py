@@ -15,9 +15,7 @@ from harness.context.quoting import one_line
 from harness.messages import Block, result_text, to_json
 
 HALF_LIFE = 60  # calls
-MENTION = (
-    0.1  # the weight of a name inside a longer argument, such as a command, beside one that stands alone
-)
+MENTION = 0.1  # the weight of a name inside a longer argument, such as a command, beside one on its own
 COLD = 0.001  # the warmth of a call that names nothing
 BRIEF = 0.1  # the weight of a result of one short line, which mostly says only that the call worked
 WRITTEN = 2  # and that of what the agent wrote itself, beside what it read

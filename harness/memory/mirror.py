@@ -28,9 +28,8 @@ def synchronise(notebook: Notebook, settings: Memory, masker: Masker, store: str
             name = file.path.name
             try:
                 ours = masker.text(file.read())
-            except (
-                ConfigError
-            ):  # which the next prompt tells; meanwhile only removals count, for erasure's sake
+            except ConfigError:
+                # The next prompt tells of that. Meanwhile only removals count, for erasure's sake.
                 legible = masker.text(file.path.read_text(encoding="utf-8-sig", errors="ignore"))
                 ours = "\n".join(line for line in base[name].splitlines() if line in legible)
                 merged[name] = _merged(base[name], ours, notebook.files[name])

@@ -68,11 +68,7 @@ class Explainer:
         )
 
     def nonsense(self, body: bytes, api: str) -> Failure:
-        what = (
-            "an HTML page"
-            if body.lstrip().startswith(b"<")
-            else repr(self._brief(body[:80].decode(errors="replace")))
-        )
+        what = "an HTML page" if _is_html(body) else repr(self._brief(body[:80].decode(errors="replace")))
         advice = f"Check that provider.base_url is the address of a {api}, or change provider.protocol."
         return Failure(
             ProviderError(f"{self.url} answered with {what}, not a reply. {advice}"), transient=False
@@ -123,10 +119,10 @@ class Explainer:
                 return "Check the account's credit."
             case 413:
                 return "Lower context.budget.max_input_tokens."
+            case 429 if wait:
+                return f"Try again in {wait:.0f} s."
             case 429:
-                return (
-                    f"Try again in {wait:.0f} s." if wait else "Wait, or check the account's spending limit."
-                )
+                return "Wait, or check the account's spending limit."
             case _ if status < 400 or status in (404, 405):
                 return "Check provider.base_url, its path if it is a gateway, and provider.protocol."
             case _ if status >= 500:
@@ -150,7 +146,11 @@ def _message(body: bytes) -> str:
                 {"error": {"message": str(said)} | str(said)} | {"message": str(said)} | {"detail": str(said)}
             ):
                 return said
-    return "an HTML page" if body.lstrip().startswith(b"<") else body.decode(errors="replace")
+    return "an HTML page" if _is_html(body) else body.decode(errors="replace")
+
+
+def _is_html(body: bytes) -> bool:
+    return body.lstrip().startswith(b"<")
 
 
 def _wait(headers: Mapping[str, str]) -> float | None:

@@ -114,11 +114,10 @@ def to_chat(
     chat: list[Json] = []
     for role, run in groupby(messages, lambda message: message["role"]):
         blocks = [block for message in run for block in listed(message["content"])]
-        chat += (
-            _assistant(blocks, dialect or Dialect(), offered)
-            if role == "assistant"
-            else _others(role, blocks)
-        )
+        if role == "assistant":
+            chat += _assistant(blocks, dialect or Dialect(), offered)
+        else:
+            chat += _others(role, blocks)
     return chat
 
 

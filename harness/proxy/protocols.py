@@ -41,9 +41,8 @@ class Item:
 class Protocol(ABC):
     name: str
     path: str  # below /v1
-    takes_our_calls = (
-        False  # whether a call that the model did not make is accepted. Some chat servers sign them
-    )
+    # Whether a call that the model did not make is accepted. Some chat servers sign them.
+    takes_our_calls = False
 
     def __init__(self) -> None:
         self.wire = WIRES[self.name]()

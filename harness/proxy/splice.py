@@ -5,7 +5,7 @@ Whatever needs no change reaches the client byte for byte. Only the events that 
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -261,9 +261,8 @@ class ChatSplice(Splice):
             choice | {"finish_reason": self._stop(choice.get("finish_reason"), "tool_calls", "stop")}
             for choice in event.get("choices") or ()
         ]
-        return {"choices": choices} | (
-            {"usage": _sum(self._earlier, self._counts)} if event.get("usage") else {}
-        )
+        usage = {"usage": _sum(self._earlier, self._counts)} if event.get("usage") else {}
+        return {"choices": choices} | usage
 
     def _shown(self, call: Json) -> bool:
         return (call.get("function") or {}).get("name") not in self._ours
@@ -282,7 +281,7 @@ def _object(data: bytes) -> Json | None:
     return value if isinstance(value, dict) else None
 
 
-def _feed(reply: Reply, events: Any) -> None:
+def _feed(reply: Reply, events: Iterable[Json]) -> None:
     for event in events:
         reply.take(event)
 

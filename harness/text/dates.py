@@ -132,7 +132,7 @@ def _period(match: re.Match[str], today: date) -> Span:
     return Span(monday + timedelta(5 if unit in ("weekend", "周末") else 0), monday + timedelta(6))
 
 
-_MONTH = rf"(?P<month>{'|'.join(_MONTHS + _MONTH_CUES)}|sept)\b\.?"
+_MONTH = rf"(?P<month>{'|'.join(_MONTH_WORDS)})\b\.?"
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?\b"
 _YEAR = r"(?:,? ?(?P<year>(?:19|20)\d\d)\b)"
 _COUNT = rf"(?P<count>\d{{1,3}}|{'|'.join(_COUNTS)})"

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.messages import Block, text_block
+from harness.messages import Block, text_block, text_document
 from harness.transcripts.messages import Entry
 
 _NAME = (
@@ -33,15 +33,11 @@ def set_apart(entry: Entry, *, wholly: bool = False) -> Entry:
 def _parts(block: Block, wholly: bool) -> Iterator[Block]:
     text = block["text"] if block["type"] == "text" else ""
     if text and (wholly or text.lstrip().startswith(_NOTICES)):
-        yield _document(text)
+        yield text_document(text)
     elif opening := _OPENING.search(text):
         start = opening.start()
         end = closed.end() if (closed := _TO_LAST_CLOSING.match(text, start)) else len(text)
-        parts = (text_block, text[:start]), (_document, text[start:end]), (text_block, text[end:])
+        parts = (text_block, text[:start]), (text_document, text[start:end]), (text_block, text[end:])
         yield from (make(part) for make, part in parts if part.strip())
     else:
         yield block
-
-
-def _document(text: str) -> Block:
-    return {"type": "document", "source": {"type": "text", "media_type": "text/plain", "data": text}}

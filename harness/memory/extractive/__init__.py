@@ -9,11 +9,8 @@ from harness.memory.extractive.points import Point, claim_in, key_points, kind_o
 from harness.memory.extractive.rules import withdrawn
 from harness.memory.extractive.summary import summarise
 from harness.memory.extractive.topics import entities, gist
-from harness.records import USER, Claim
 
 __all__ = [
-    "USER",
-    "Claim",
     "Point",
     "claim_in",
     "entities",

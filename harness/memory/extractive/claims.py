@@ -27,8 +27,7 @@ AFTER_OBJECT = (
     r"|recently|yesterday|today|a lot|very much|going forward|(?:about )?(?:a few|\w+) \w+ ago)\b.*| [-–—] .*"
 )
 PRONOUN = (
-    r"(?i)(?:it|that|th[eo]se|this|your?|how|what|all|them|to"
-    r"|not|both|him|her|me|my)\b|[这那你他她它的]"
+    r"(?i)(?:it|that|th[eo]se|this|your?|how|what|all|them|to|not|both|him|her|me|my)\b|[这那你他她它的]"
 )
 NOBODY = r"(?i)(?:\w{4,}ing|(?:every|some|any|no) ?(?:one|body)|people|life|nature|大家|别人)$"
 NO_VERB = r"(?:like|love|enjoy|from|an?) "  # straight after a name: "Looks like fun", "Write a poem"
@@ -99,10 +98,8 @@ def _relation(clause: str, speaker: str, chinese: bool) -> Claim | None:
         is_place = name or chinese or re.match("an? ", said) or (clause.islower() and " " not in said)
         if not is_place or re.search(w.ELSEWHERE, thing) or re.search(OUTING, clause):
             return None
-        thing, sole = (
-            name[1] if name else thing,
-            sole and (not said.startswith(("a ", "an ")) or " now" in clause),
-        )
+        thing = name[1] if name else thing
+        sole = sole and (not said.startswith(("a ", "an ")) or " now" in clause)
     return Claim(subject, relation, thing, sole, denied=negated or force == w.ENDS)
 
 

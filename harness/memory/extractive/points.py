@@ -99,11 +99,8 @@ def rules_in(user: str) -> list[Point]:
     """The rules among `key_points`, found without the work of finding the rest."""
     speaker, _, _, read = _read(user)
     ruling = (sentence for sentence in read if rule_in(_statement(sentence)))
-    return list(
-        dict.fromkeys(
-            point for sentence in ruling for point in _points(sentence, speaker) if terms(point.text)
-        )
-    )[:MOST]
+    points = (point for sentence in ruling for point in _points(sentence, speaker) if terms(point.text))
+    return list(dict.fromkeys(points))[:MOST]
 
 
 def claim_in(sentence: str) -> Claim | None:

@@ -90,13 +90,10 @@ NEGATIVE = r"(?i)\b(?:never|don't|do not|stop|avoid|no)\b|(?<![分特区类级�
 # Words that any rule or repeal may have, whatever it is about.
 FRAMING = (
     r"\b(?:forget|ignore|drop|cancel|scrap|remove|disregard|mind|rules?|instructions?|told|longer"
-    r"|any ?more|stop|free"
-    r"|feel|fine|allowed|ahead|forward|future|remember|instead|earlier|previous|applies|add(?:ing)?"
-    r"|put(?:ting)?"
-    r"|includ(?:e|ing)|writ(?:e|ing)|answer\w*|repl\w+|respon\w+|speak|messages?)\b"
+    r"|any ?more|stop|free|feel|fine|allowed|ahead|forward|future|remember|instead|earlier|previous|applies"
+    r"|add(?:ing)?|put(?:ting)?|includ(?:e|ing)|writ(?:e|ing)|answer\w*|repl\w+|respon\w+|speak|messages?)\b"
     r"|以后|今后|从现在[起开]始?|取消|忘[掉了记]|撤[销回]|删[掉除]|作废|规[则定]|关于|之前|那条|所有|记住"
-    r"|永远|一律|允许|禁止"
-    r"|每次|回[答复]|信息|[改使]?用|[别加里必]"
+    r"|永远|一律|允许|禁止|每次|回[答复]|信息|[改使]?用|[别加里必]"
 )
 ENDING = r"(?<=\w{3})(?:(?<=(\w))\1?ing|e?s|e)$"
 # A rule that names one of these replaces a rule that differs only in naming another of its row.
