@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 import pytest
 
-from harness import BudgetError, InputError
+from harness import BudgetError, InputError, StoreError
 from tests.standin import Reply, tool_use
 from tests.support import chatter, current, eventually, exchange, minutes_for, results, seen_text
 from tests.test_tools import called
@@ -338,6 +338,24 @@ def test_a_missed_daily_review_is_made_up_for_at_the_next_start(opened):
         assert tiers(h) == {"I live in Oslo.": "blackboard"}
         h._workspace.graph.configure(reviewedAt=ago(days=2).isoformat())
     h = opened()
+    assert eventually(lambda: tiers(h) == {"I live in Oslo.": "archive"})
+
+
+@pytest.mark.parametrize("failing", ["notebooks", "setting"])
+def test_the_daily_review_outlasts_a_store_that_fails_once(opened, monkeypatch, failing):
+    monkeypatch.setattr("harness.runner.reviewing._LOOK_AGAIN", 0.05)
+    h = opened()
+    say(h, "s", "I live in Oslo.", ago(days=40))
+    graph, working = h._workspace.graph, getattr(h._workspace.graph, failing)
+
+    def once(*arguments):
+        monkeypatch.setattr(graph, failing, working)
+        raise StoreError("The graph server does not answer.")
+
+    with graph.lock:
+        monkeypatch.setattr(graph, failing, once)
+        graph.configure(reviewedAt=ago(days=2).isoformat())
+    assert eventually(lambda: getattr(graph, failing) is not once)
     assert eventually(lambda: tiers(h) == {"I live in Oslo.": "archive"})
 
 

@@ -20,6 +20,7 @@ from harness.store.notebook import Notebook
 from harness.store.session import Session
 
 _OPEN = 256  # conversations
+_LOOK_AGAIN = 3600  # seconds, at most, between looks at whether the daily review is due
 _BREATHER = 20  # times as long as a review took passes before the next, so that an import is not held up
 
 
@@ -124,15 +125,20 @@ class Reviews:
 
     def _plan_daily(self) -> None:
         """The run at the last set hour is made up for if it was missed."""
+        self._look_again()
         now, graph = moment(None), self._workspace.graph
         hour = now.replace(hour=self._settings.review.daily_hour, minute=0, second=0, microsecond=0)
         previous = hour if hour <= now else hour - timedelta(1)
         missed = datetime.fromisoformat(graph.setting("reviewedAt") or now.isoformat()) < previous
-        # A sleeping machine's timers stand still, so the clock is read again at least every hour.
-        wait = 0 if missed else min(3600, (previous + timedelta(1) - now).total_seconds())
+        wait = 0 if missed else (previous + timedelta(1) - now).total_seconds()
         self._workspace.worker.queue.chore("daily", self._daily if missed else self._plan_daily, wait)
 
+    def _look_again(self) -> None:
+        """Whatever comes next: the store may fail, and a sleeping machine's timers stand still."""
+        self._workspace.worker.queue.chore("daily", self._plan_daily, _LOOK_AGAIN)
+
     def _daily(self) -> None:
+        self._look_again()
         workspace, graph = self._workspace, self._workspace.graph
         since = datetime.fromisoformat(graph.setting("reviewedAt") or moment(None).isoformat()).astimezone()
         days = [day for day in digest.kept_days(self._settings, date.today()) if day >= since.date()]
