@@ -1,6 +1,7 @@
 """The doctor on stores that were damaged in each way, and rebuilding the index."""
 
 import json
+import shutil
 import sqlite3
 import threading
 from contextlib import closing
@@ -12,6 +13,7 @@ from pyoxigraph import NamedNode
 from harness import StoreError, iri
 from harness.cli import main
 from harness.errors import EmbedderError
+from harness.scope import Scope
 from harness.store import audit
 from harness.store.change import Change
 from harness.store.databases.embedded import Embedded
@@ -244,6 +246,31 @@ def test_a_turn_that_is_stored_while_its_file_is_rebuilt_is_in_it(h, opened):
     h.record("s", chatter(3), user="ana")
     h.reindex(lambda *_: other.record("s", exchange("The locker is in Timbuktu."), user="ana"))
     assert all(each.search("Timbuktu", user="ana") for each in (h, other))
+
+
+@pytest.mark.parametrize("use", ["search", "reindex", "export"])
+def test_going_through_all_of_a_users_sessions_leaves_their_turns_out_of_memory(opened, store, use):
+    with opened() as h:
+        for number in range(5):
+            h.record(f"s{number}", chatter(3), user="ana")
+        h.flush()
+    shutil.rmtree(store["root"] / "sessions")
+    h = opened()
+    sessions = h._workspace.graph.sessions(Scope("ana"))
+    {
+        "search": lambda: h.search("anything", user="ana"),
+        "reindex": h.reindex,
+        "export": lambda: h.export("all.jsonl"),
+    }[use]()
+    assert [len(session._turns) for session in sessions] == [0] * 5
+
+
+def test_an_index_that_is_read_only_is_not_blamed_on_a_full_disk(tmp_path):
+    with closing(ShelfFile(tmp_path / "index" / "key.sqlite3")) as file:
+        file.create("s")
+        file.rows("PRAGMA query_only = ON")
+        with pytest.raises(StoreError, match="owner and permissions"):
+            file.reached("1.0")
 
 
 def test_reindexing_says_why_it_fails(h, opened):

@@ -41,6 +41,7 @@ class Contents:
                         raise NotFoundError(f"{session.iri} was erased during the export. Export again.")
                     turns = session.turns(numbers)
                     entities = dump.entities(self.graph, [turn.iri for turn in turns])
+                    session.unload()
                 yield from (Page(t, tuple(names.values())) for t, names in zip(turns, entities, strict=True))
             yield from batches
         yield from self.notes

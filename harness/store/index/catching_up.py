@@ -27,6 +27,8 @@ def catch_up(
         for session, held, content in zip(sessions, holdings, contents, strict=True):
             numbers = [n for n in _doubtful(file, session, held, content) if n <= held.last + most]
             _add(file, session, numbers, known)
+            if numbers:  # a user may have thousands of sessions
+                session.unload()
             if (most := most - (session.last - held.last)) < 0:
                 return
     else:

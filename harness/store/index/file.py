@@ -230,8 +230,12 @@ class ShelfFile:
             if code.startswith(_DAMAGE) or isinstance(error, FileNotFoundError):
                 raise self.damaged() from None
             self.close()
-            too_long = len(bytes(self.path.absolute())) > _LONGEST_PATH
-            advice = "Its path is too long for SQLite." if too_long else "Is the disk full?"
+            if len(bytes(self.path.absolute())) > _LONGEST_PATH:
+                advice = "Its path is too long for SQLite."
+            elif code.startswith("SQLITE_READONLY") or isinstance(error, PermissionError):
+                advice = "Check its owner and permissions, and its folder's."
+            else:
+                advice = "Is the disk full?"
             raise StoreError(f"The search index {self.path} cannot be used: {error}. {advice}") from None
 
 

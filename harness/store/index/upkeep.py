@@ -86,6 +86,8 @@ def _fill(file: ShelfFile, session: Session, advance: Callable[[int], None]) -> 
             raise StoreError(f"A turn of {session.iri} cannot be read. `harness doctor` names it.") from None
         file.add(session.name, session.id or "", turns)
         advance(len(turns))
+    with session.tenant:
+        session.unload()
 
 
 def _is_complete(file: ShelfFile, sessions: list[Session]) -> bool:
