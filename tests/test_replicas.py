@@ -55,6 +55,16 @@ def test_a_writer_that_has_lost_its_lease_cannot_land_on_anothers_turn(opened, o
     assert [turn.said_by("user") for turn in slow.turns("s")] == ["Theirs."]
 
 
+def test_a_damaged_record_of_the_working_copies_is_named(replica, tmp_path):
+    h, home = replica("a"), tmp_path / "a" / "users" / "ana"
+    h.remember("The staging host is kiln-2.", user="ana", pin=True)
+    (home / ".synced.json").write_bytes(b"")
+    with pytest.raises(StoreError, match=r"synced\.json is damaged\. Move the folder"):
+        shown(h)
+    shutil.rmtree(home)
+    assert "kiln-2" in shown(h)
+
+
 def test_pinned_notes_and_edits_by_hand_travel(replica, tmp_path):
     a, b = replica("a"), replica("b")
     ours, theirs = (tmp_path / name / "users" / "ana" / "MEMORY.md" for name in "ab")

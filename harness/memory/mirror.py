@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from harness.config.schema import Memory
-from harness.errors import ConfigError
+from harness.errors import ConfigError, StoreError
 from harness.files import read_text, replace_file
 from harness.memory.pinned import Pinned, folder
 from harness.store.notebook import Notebook
@@ -20,7 +22,7 @@ def synchronise(notebook: Notebook, settings: Memory, masker: Masker, store: str
         return
     path = folder(settings, notebook.user) / _BASE
     with notebook.tenant:
-        synced = json.loads(read_text(path)) if path.exists() else {}
+        synced = _synced(path) if path.exists() else {}
         # That a new store lacks the lines which another had does not mean that they were removed.
         base = synced["files"] if synced.get("store") == store else dict.fromkeys(notebook.files, "")
         merged = {}
@@ -47,7 +49,16 @@ def synchronise(notebook: Notebook, settings: Memory, masker: Masker, store: str
 def copies(settings: Memory) -> Iterator[tuple[str, Path]]:
     """The users who have working copies here, each with their folder."""
     bases = (settings.root / "users").glob(f"*/{_BASE}")
-    return ((json.loads(read_text(path))["user"], path.parent) for path in bases)
+    return ((_synced(path)["user"], path.parent) for path in bases)
+
+
+def _synced(path: Path) -> dict[str, Any]:
+    """Without it, a line that was erased elsewhere could not be told from one that was added here."""
+    with suppress(ValueError):
+        match json.loads(read_text(path)):
+            case {"user": str(), "files": dict()} as synced:
+                return dict(synced)
+    raise StoreError(f"{path} is damaged. Move the folder out of the store, and the graph fills a new one.")
 
 
 def _merged(base: str, ours: str, theirs: str) -> str:
