@@ -7,6 +7,8 @@ import subprocess
 import threading
 from base64 import b64encode
 from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -14,6 +16,7 @@ from harness import ConfigError, StoreError
 from harness.store.databases import protocol
 from harness.store.peers import replicas
 from tests.backends import Gate, Redis
+from tests.processes import PATIENCE, configure, output, started
 from tests.support import chatter, eventually, exchange, holders, prose
 
 SECRET = "Zq7xKw9Vb3Lm"
@@ -25,6 +28,16 @@ def said(h):
 
 
 # A full disk
+
+
+@pytest.mark.skipif(not os.access("/dev/full", os.W_OK), reason="there is no device that is always full")
+@pytest.mark.parametrize("buffering", ["", "1"])
+def test_output_to_a_full_disk_is_named_in_a_line(server, monkeypatch, buffering):
+    configure(server)
+    monkeypatch.setenv("PYTHONUNBUFFERED", buffering)
+    with Path("/dev/full").open("wb") as full, started("export", stdout=full) as process:
+        assert process.wait(PATIENCE) == 1
+    assert output() == "harness: No space left on device.\n"
 
 
 class Disk:
@@ -244,3 +257,9 @@ def test_a_redis_that_wants_a_password(short_leases, opened, oxigraph, monkeypat
         monkeypatch.setenv("REDIS_LOGIN", "sesame")
         with opened(memory=named) as h:
             assert h.ask("s", "Hello.") == "Noted."
+
+
+def test_a_redis_database_that_is_no_number_is_not_taken_for_the_first(opened, oxigraph, redis):
+    url = f"redis://{urlsplit(redis.url).netloc}/db1"
+    with pytest.raises(ConfigError, match="number of a database"):
+        opened(memory={"l0_graph_endpoint": oxigraph.url, "redis_url": url})

@@ -104,6 +104,8 @@ def _check_stores(memory: Memory) -> None:
             _check_url(f"memory.{key}", url, secret="graph_credentials_env")
     if memory.redis_url:
         _check_url("memory.redis_url", memory.redis_url, "redis://localhost:6379", "redis_password_env")
+        if not re.fullmatch(r"/?[0-9]*/?", urlsplit(memory.redis_url).path):  # or it would be taken for 0
+            raise ConfigError("The path of memory.redis_url must be the number of a database, such as /0.")
     for key in ("graph_update_endpoint", "redis_url"):
         if getattr(memory, key) and not memory.l0_graph_endpoint:
             raise ConfigError(f"memory.{key} is for a graph server. Set memory.l0_graph_endpoint too.")
