@@ -244,5 +244,6 @@ def test_the_commands(tmp_path, capfd):
         assert main([*words, "--config", f"{store}.toml"]) == 0
     out = capfd.readouterr().out
     assert "Skipped tool definitions: 1" in out and "x.jsonl: 1 new notes" in out
-    assert out.endswith(Path("x.jsonl").read_text()) and Path("x.jsonl").stat().st_mode & 0o077 == 0
+    _, records = Path("x.jsonl").read_text().split("\n", 1)  # only a whole store's header has its salt
+    assert out.endswith(records) and Path("x.jsonl").stat().st_mode & 0o077 == 0
     assert [main(["export", to, "--config", "a.toml"]) for to in ("x.pdf", "no/x.md")] == [1, 1]
