@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import tomli
 
@@ -46,13 +46,24 @@ def storing(path: Path) -> Iterator[None]:
         raise StoreError(f"Cannot write {path}: {error.strerror}.") from None
 
 
-def replace_file(path: Path, data: bytes) -> None:
-    """A crash leaves the old content or the new."""
-    with storing(path):
-        draft = path.resolve().with_suffix(".new")
-        draft.touch(mode=0o600)
-        draft.write_bytes(data)
+def replace_file(path: Path, data: bytes, *, derived: bool = False) -> None:
+    """A crash leaves the old content or the new. So does a power cut, unless it is `derived`."""
+    with storing(path), replacing(path, path.resolve().with_suffix(".new"), synced=not derived) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path, draft: Path, *, synced: bool = True) -> Iterator[IO[bytes]]:
+    """A private file, which takes the place of `path` only once it is whole."""
+    try:
+        with open(draft, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            yield file
+            if synced:
+                file.flush()
+                os.fsync(file)
         draft.replace(path.resolve())
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def read_toml(path: Path) -> dict[str, Any]:

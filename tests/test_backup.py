@@ -96,6 +96,12 @@ def test_a_server_gets_the_pinned_files_for_every_replica(backup, store, opened,
         Harness.restore(backup, memory=store)
 
 
+def test_an_empty_store_does_not_pass_for_backed_up(h):
+    with pytest.raises(StoreError, match="is empty"):
+        h.backup("nothing")
+    assert not Path("nothing").exists()
+
+
 def test_it_shares_no_file_with_the_store(h, store):
     small(h).backup("backup")
     assert {path.stat().st_nlink for path in files("backup")} == {1}
@@ -177,6 +183,7 @@ def test_a_half_done_erasure_is_finished_first(h, restored):
     ],
 )
 def test_a_folder_that_will_not_do_is_refused(h, store, folder, complaint):
+    h.record("s", chatter(1))
     Path("full").mkdir()
     Path("full/notes.txt").write_text("Mine.")
     Path("link").symlink_to(store["root"])
@@ -191,7 +198,7 @@ def test_a_full_disk_leaves_nothing(h, monkeypatch):
 
     small(h)
     monkeypatch.setattr("os.fsync", full)
-    with pytest.raises(StoreError, match=r"Cannot write .*backup: No space left"):
+    with pytest.raises(StoreError, match=r"Cannot write .*backup.*: No space left"):
         h.backup("backup")
     assert not list(Path("backup").iterdir())
 

@@ -1,5 +1,6 @@
 """Exports, and the way back in."""
 
+import errno
 import io
 import json
 from dataclasses import replace
@@ -232,6 +233,19 @@ def test_markdown(busy):
         "> - I prefer tea.",
     )
     assert [part for part in parts if part not in page] == []
+
+
+def test_an_export_that_fails_leaves_the_earlier_one(h, monkeypatch):
+    def full(*arguments):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    h.record("s", chatter(1))
+    h.export("kept.jsonl")
+    before = Path("kept.jsonl").read_bytes()
+    monkeypatch.setattr("harness.store.dump.entities", full)
+    with pytest.raises(InputError, match="No space left"):
+        h.export("kept.jsonl")
+    assert {file.name: file.read_bytes() for file in Path().iterdir()} == {"kept.jsonl": before}
 
 
 def test_the_commands(tmp_path, capfd):

@@ -291,6 +291,12 @@ def test_a_suspended_owner_is_named_and_nothing_is_lost(peer, opened, monkeypatc
 
 
 @pytest.mark.parametrize("store", ["embedded", "guest", "server"], indirect=True)
+def test_a_graph_that_cannot_be_locked_is_not_taken_for_one_in_use(opened, tmp_path):
+    (tmp_path / "odd" / "graph" / "LOCK").mkdir(parents=True)
+    with pytest.raises(StoreError, match=r"cannot be used.*LOCK"):
+        opened(memory={"root": tmp_path / "odd"})
+
+
 def test_a_store_of_a_newer_format_is_refused(opened):
     with opened() as h:
         h._workspace.graph.configure(format="2")

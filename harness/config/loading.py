@@ -82,7 +82,7 @@ def _checked(config: Config) -> Config:
     for name in config.key_variables:
         if name and not name.isidentifier():  # not echoed: it is probably the key itself
             raise ConfigError(
-                "A setting such as api_key_env must be the name of an environment variable, not the key."
+                "api_key_env, like each setting that ends in _env, names a variable, not the key."
             )
     names = config.context.summary_field, config.context.iri_field, "points", "entities", ""
     if len(set(names)) < len(names):

@@ -43,7 +43,7 @@ def path(settings: Memory, user: str, day: date) -> Path:
 
 def write(settings: Memory, user: str, day: date, text: str) -> None:
     if text:
-        replace_file(path(settings, user, day), text.encode())
+        replace_file(path(settings, user, day), text.encode(), derived=True)
 
 
 def prune(settings: Memory, user: str, keep: Sequence[date]) -> None:

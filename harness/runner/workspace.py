@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from harness.config import Config
 from harness.errors import ClosedError, HarnessError, InputError, NotFoundError
+from harness.latest import Latest
 from harness.pace import Pace
 from harness.runner.erasures import Erasures
 from harness.store.opening import open_graph
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from harness.store.session import Session
     from harness.text.masking import Masker
 
+_WARNINGS = 100  # that are remembered, so as not to be repeated
 GRACE = 3  # seconds that closing waits for a batch that is under way, and is already being paid for
 
 T = TypeVar("T")
@@ -60,7 +62,7 @@ class Workspace:
         self.graph = open_graph(config.memory)
         self.lock = self.graph.lock
         self.pace = Pace()
-        self._warned: set[str] = set()
+        self._warned = Latest[str, bool](_WARNINGS)
         self.closed = False
         self.erasures = Erasures(self)
         self.erasures.resume()
@@ -131,8 +133,8 @@ class Workspace:
             self.warn_once(error)
 
     def warn_once(self, warning: str | HarnessError) -> None:
-        if (text := str(warning)) not in self._warned:
-            self._warned.add(text)
+        if not self._warned.get(str(warning)):
+            self._warned.put(str(warning), True)
             logging.getLogger("harness").warning("%s", warning)
 
     def flush(self, progress: Progress | None = None) -> None:

@@ -2,12 +2,13 @@
 
 import json
 import os
+import threading
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, cast
 
 from harness import iri
 from harness.errors import InputError
-from harness.files import as_path
+from harness.files import as_path, replacing
 from harness.memory.pinned import Pinned
 from harness.records import Note
 from harness.runner import reading
@@ -26,10 +27,12 @@ def export(contents: Contents, to: str | os.PathLike[str] | IO[bytes], format: s
     if suffix is None or suffix not in _SUFFIXES.values():
         known = ", ".join(f"{name} ({ending})" for name, ending in _SUFFIXES.items())
         raise InputError(f"{format or suffix} is not a format of export. Choose one of {known}.")
-    if not isinstance(to, str | os.PathLike):
-        return _write(contents, to, suffix)
+    if path is None:
+        return _write(contents, cast(IO[bytes], to), suffix)
     try:
-        with open(to, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        special = path.exists() and not path.is_file()  # such as a pipe, or /dev/stdout
+        draft = path.resolve().parent / f".{os.getpid()}.{threading.get_ident()}.export"
+        with path.open("wb") if special else replacing(path, draft) as file:
             return _write(contents, file, suffix)
     except OSError as error:
         raise InputError(f"Cannot write {to}: {error.strerror or error}.") from None

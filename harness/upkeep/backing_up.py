@@ -30,6 +30,9 @@ class _File(NamedTuple):
 def back_up(workspace: Workspace, folder: Path) -> Backup:
     settings = workspace.config.memory
     folder = apart(folder, settings)
+    if not (census.graphs(workspace.graph.db) or any(settings.root.glob("users/*/*.md"))):
+        where = settings.l0_graph_endpoint or settings.root
+        raise StoreError(f"The store in {where} is empty, so nothing was backed up. Check the config.")
     with workspace.erasures.postponed(), manifest.writing(folder):
         at = datetime.now(UTC)
         files = (_from_server if settings.l0_graph_endpoint else _from_folder)(workspace, folder)

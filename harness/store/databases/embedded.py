@@ -4,6 +4,7 @@ No iterator leaves a call, because a live one keeps the folder locked, and abort
 thread advances it.
 """
 
+import re
 import shutil
 import threading
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,6 +25,7 @@ from harness.store.rdf import PREFIXES, local_name, term
 from harness.store.sparql import Sandbox, Snapshot
 
 _FLUSH_AFTER = 4_000_000  # characters written; what is not flushed is replayed, slowly, at the next start
+_FORBIDDEN = re.compile("Permission denied|Read-only file system|Is a directory")
 _ROOM = 4 << 20  # bytes that opening needs, besides room for what it replays
 
 
@@ -201,7 +203,7 @@ class Embedded:
             self._stuck |= writing
             complaint = str(error)
             clear_frames(error.__traceback__)  # they hold the store open for as long as the error is kept
-            if "LOCK" in complaint:
+            if "LOCK" in complaint and not _FORBIDDEN.search(complaint):
                 raise InUse(self._root) from None
             if "No space left" in complaint:
                 raise StoreError(

@@ -126,7 +126,8 @@ class Index:
         about = file.about() or file.create(notebook.name)
         if about.revision != notebook.tenant.revision:
             catching_up.catch_up(self._graph, notebook, file, about.revision, written, most)
-            self._unembedded[key] = None
+            if self._embedder:
+                self._unembedded[key] = None
             about = file.about() or about
         if shelf is None or shelf.edition != about.edition:
             shelf = Shelf(file, about.edition)
