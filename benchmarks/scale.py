@@ -2,6 +2,7 @@
 
 import multiprocessing
 import re
+import sys
 import time
 from argparse import Namespace
 from collections.abc import Sequence
@@ -97,4 +98,5 @@ def _converse(config, texts: Sequence[str]) -> dict[int, tuple[int, float]]:
             harness.flush()
             resident = re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]
             figures[start + step] = round(int(resident) * 1024 / 1e6), each
+            print(f"turn {start + step:,}: {figures[start + step][0]} MB", file=sys.stderr, flush=True)
     return figures

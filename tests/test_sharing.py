@@ -18,6 +18,7 @@ from mcp import Client, StdioServerParameters
 from harness import Harness, NotFoundError, StoreError
 from harness.runner.turn import Exchange
 from harness.store.databases import folder
+from harness.store.databases.embedded import Embedded
 from harness.store.peers import Peers
 from harness.store.session import Session
 from tests.agents import Agent
@@ -295,6 +296,20 @@ def test_a_graph_that_cannot_be_locked_is_not_taken_for_one_in_use(opened, tmp_p
     (tmp_path / "odd" / "graph" / "LOCK").mkdir(parents=True)
     with pytest.raises(StoreError, match=r"cannot be used.*LOCK"):
         opened(memory={"root": tmp_path / "odd"})
+
+
+def test_writers_do_not_notice_the_graph_being_reopened(opened, monkeypatch):
+    monkeypatch.setattr("harness.store.databases.embedded._FLUSH_AFTER", 30_000)
+    monkeypatch.setattr("harness.store.databases.embedded._RENEW_AFTER", 0)
+    owner, guest, reopen, times = opened(), opened(), Embedded._reopen, []
+    monkeypatch.setattr(Embedded, "_reopen", lambda self: times.append(1) or reopen(self))
+    for number in range(20):
+        (owner, guest)[number % 2].record("s", exchange(f"Crate {number} came."))
+    assert eventually(lambda: times)
+    assert (
+        guest.sparql("SELECT (COUNT(*) AS ?n) { ?t a mem:Turn }") == [{"n": 20}]
+        and len(owner.turns("s")) == 20
+    )
 
 
 def test_a_store_of_a_newer_format_is_refused(opened):

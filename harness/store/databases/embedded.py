@@ -4,9 +4,11 @@ No iterator leaves a call, because a live one keeps the folder locked, and abort
 thread advances it.
 """
 
+import platform
 import re
 import shutil
 import threading
+import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from itertools import takewhile
@@ -25,6 +27,7 @@ from harness.store.rdf import PREFIXES, local_name, term
 from harness.store.sparql import Sandbox, Snapshot
 
 _FLUSH_AFTER = 4_000_000  # characters written; what is not flushed is replayed, slowly, at the next start
+_RENEW_AFTER = 15  # seconds, and as many again for each 200 MB, so that compactions have time to finish
 _FORBIDDEN = re.compile("Permission denied|Read-only file system|Is a directory")
 _ROOM = 4 << 20  # bytes that opening needs, besides room for what it replays
 
@@ -109,7 +112,7 @@ class Embedded:
             self._unflushed += sum(200 + len(value[0]) for _, _, value in change.added)
             if self._unflushed > _FLUSH_AFTER:
                 self._unflushed = 0
-                threading.Thread(target=self._flush, name="harness-flush").start()
+                threading.Thread(target=self._tidy, name="harness-flush").start()
             return journal.revision
 
     def scrub(self) -> None:
@@ -151,7 +154,7 @@ class Embedded:
         self._open = None
         if self._stale.exists() and not self._folder.exists():
             self._stale.rename(self._folder)
-        self._open = Store(self._folder)
+        self._open, self._opened_at = Store(self._folder), time.monotonic()
         for leftover in (self._stale, self._fresh):
             shutil.rmtree(leftover, ignore_errors=True)
         for log in self._folder.glob("LOG.old.*"):  # every opening leaves one
@@ -161,10 +164,35 @@ class Embedded:
     def _recover(self) -> None:
         """Reads go on as they are until there is room to open the store again."""
         with self._scrubbing, self._files, self._calls, self._explained():
-            needed = _ROOM + sum(log.stat().st_size for log in self._folder.glob("*.log"))
-            if self._stuck and not self._closed and shutil.disk_usage(self._folder).free > needed:
+            if self._stuck and self._may_reopen():
                 self._stuck, self._journals = False, Journals()  # the write that failed may yet be there
                 self._reopen()
+
+    def _tidy(self) -> None:
+        """Flush, and now and then reopen.
+
+        Nothing else empties Oxigraph's caches, which fill with up to 400 MB of files that are long gone.
+        """
+        self._flush()
+        if self._scrubbing.acquire(blocking=False):
+            try:
+                with self._files, self._calls, suppress(StoreError), self._explained():
+                    due = self._opened_at + _RENEW_AFTER * (1 + self._size("*.sst") / 200e6)
+                    if time.monotonic() > due and not self._stuck and self._may_reopen():
+                        self._reopen()
+            finally:
+                self._scrubbing.release()
+        _return_free_memory()
+
+    def _may_reopen(self) -> bool:
+        return not self._closed and shutil.disk_usage(self._folder).free > _ROOM + self._size("*.log")
+
+    def _size(self, files: str) -> int:
+        size = 0
+        for file in self._folder.glob(files):
+            with suppress(FileNotFoundError):  # it was compacted meanwhile
+                size += file.stat().st_size
+        return size
 
     def _copy(self) -> None:
         make_private(self._fresh)
@@ -210,6 +238,14 @@ class Embedded:
                     f"The disk of {self._root} is full. Free some space, and try again."
                 ) from None
             raise StoreError(f"The store in {self._root} cannot be used: {complaint}") from None
+
+
+def _return_free_memory() -> None:
+    """glibc keeps what each of Oxigraph's threads has freed for that thread alone."""
+    if platform.libc_ver()[0] == "glibc":
+        import ctypes
+
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def _apply(store: Store, change: Change) -> None:
