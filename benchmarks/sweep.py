@@ -1,5 +1,6 @@
 """Every method, command and endpoint, on stores of each size. It adds a few turns to them."""
 
+import sys
 import time
 from argparse import Namespace
 from dataclasses import replace
@@ -33,6 +34,7 @@ def run(options: Namespace) -> dict:
                 f'memory.root = "{root.absolute()}"\nmemory.batch.use_model = false\n'
             )
             figures[name] = apart(_methods, folder) | _processes(folder)
+            print(f"{name}: {figures[name]}", file=sys.stderr, flush=True)
     rows = ([call, *(figures[store][call] for store in stores)] for call in figures[name])
     table("In ms; in brackets the first call of a process, where that differs", ["", *stores], rows)
     return figures | {"hard text": hard_text()}

@@ -85,9 +85,11 @@ def store(request, tmp_path):
 
 
 @pytest.fixture
-def opened(server, store):
+def opened(request, server, store):
     """Open a harness on this test's store and stand-in. `budget` and `batch` reach the nested tables."""
     harnesses = []
+    for backend in {"oxigraph", "redis"}.intersection(request.fixturenames):
+        request.getfixturevalue(backend)  # now, so that it outlives the harnesses
 
     def open_(*, budget=None, batch=None, door=Harness, embedder=None, **tables):
         base = {
