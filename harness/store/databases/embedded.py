@@ -7,12 +7,14 @@ thread advances it.
 import platform
 import re
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from itertools import takewhile
 from pathlib import Path
+from subprocess import DEVNULL, PIPE, Popen
+from tempfile import mkdtemp
 from traceback import clear_frames
 from typing import Any, cast
 
@@ -196,13 +198,12 @@ class Embedded:
 
     def _copy(self) -> None:
         make_private(self._fresh)
-        copy = Store(self._fresh)
+        work = Path(mkdtemp(dir=self._fresh))  # of its own, since a dead owner's child may still be writing
         with self._calls:
-            self._meanwhile, quads = [], iter(self._store)
-        try:
-            copy.bulk_extend(takewhile(lambda _: not self._closed, quads))
-        finally:
-            del quads
+            self._meanwhile = []
+        self.snapshot(work / "source")
+        self._run_child(work / "source", work / "copy")
+        copy = Store(work / "copy")
         with self._files, self._calls:
             if self._closed:
                 raise ClosedError
@@ -213,9 +214,22 @@ class Embedded:
             self._open = None
             try:
                 self._folder.rename(self._stale)
-                self._fresh.rename(self._folder)
+                (work / "copy").rename(self._folder)
             finally:
                 self._reopen()
+
+    def _run_child(self, source: Path, target: Path) -> None:
+        command = [sys.executable, "-P", Path(__file__).with_name("copy_child.py"), source, target]
+        with Popen(list(map(str, command)), stdin=PIPE, stdout=DEVNULL, stderr=PIPE) as child:
+            while child.poll() is None:
+                if self._closed:
+                    child.kill()
+                    raise ClosedError
+                time.sleep(0.01)
+            if child.returncode and child.stderr:
+                raise OSError(
+                    child.stderr.read().decode(errors="replace").strip()[-300:] or "its copy was killed"
+                )
 
     def _flush(self) -> None:
         """If it fails, all is still in the log."""
