@@ -19,7 +19,7 @@ from harness import Harness
 
 CRASHES = 5
 SOAK = 20_000  # turns
-MARKS = 10  # at which the soak's memory is read
+MARKS = 10  # spans of the soak, in which memory is read after every turn
 
 
 def run(options: Namespace) -> dict:
@@ -43,7 +43,9 @@ def soak(options: Namespace) -> dict:
     with scratch() as root, Provider(exchanges) as provider:
         figures = apart(_converse, provider.config(root), [each.asked for each in exchanges])
     table(
-        "Memory over a soak", ["turn", "resident MB", "ms a turn"], ([n, *row] for n, row in figures.items())
+        "Memory over a soak",
+        ["up to turn", "median resident MB", "highest", "ms a turn"],
+        ([n, *row] for n, row in figures.items()),
     )
     return figures
 
@@ -86,17 +88,17 @@ def _prompts(root: Path, user: int, questions: Sequence[str]) -> tuple[float, fl
     return waits[0], median(waits)
 
 
-def _converse(config, texts: Sequence[str]) -> dict[int, tuple[int, float]]:
+def _converse(config, texts: Sequence[str]) -> dict[int, tuple[int, int, float]]:
     """One session at the default settings, with the embedder and the worker's model at work."""
     figures, step = {}, len(texts) // MARKS
     with Harness(config) as harness:
         for start in range(0, len(texts), step):
-            started = time.perf_counter()
+            started, sizes = time.perf_counter(), []
             for text in texts[start : start + step]:
                 harness.ask("long", text, user="ana")
+                resident = re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+                sizes.append(round(int(resident) * 1024 / 1e6))
             each = round(1000 * (time.perf_counter() - started) / step, 1)
-            harness.flush()
-            resident = re.search(r"VmRSS:\s*(\d+)", Path("/proc/self/status").read_text())[1]
-            figures[start + step] = round(int(resident) * 1024 / 1e6), each
-            print(f"turn {start + step:,}: {figures[start + step][0]} MB", file=sys.stderr, flush=True)
+            figures[start + step] = round(median(sizes)), max(sizes), each
+            print(f"turn {start + step:,}: {figures[start + step]}", file=sys.stderr, flush=True)
     return figures

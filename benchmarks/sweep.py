@@ -33,7 +33,7 @@ def run(options: Namespace) -> dict:
                 f'provider.base_url = "{provider.url}"\nmodels.embedding = "none"\n'
                 f'memory.root = "{root.absolute()}"\nmemory.batch.use_model = false\n'
             )
-            figures[name] = apart(_methods, folder) | _processes(folder)
+            figures[name] = apart(_methods, folder, root.name != "crowd") | _processes(folder)
             print(f"{name}: {figures[name]}", file=sys.stderr, flush=True)
     rows = ([call, *(figures[store][call] for store in stores)] for call in figures[name])
     table("In ms; in brackets the first call of a process, where that differs", ["", *stores], rows)
@@ -62,17 +62,18 @@ def hard_text() -> dict[str, list[str]]:
     return figures
 
 
-def _methods(folder: Path) -> dict[str, str]:
+def _methods(folder: Path, erase: bool) -> dict[str, str]:
+    """To `erase` copies the whole store, which for the crowd takes minutes."""
     with Harness.open(folder / "config.toml") as harness:
         quick = {name: _repeated(call) for name, call in doors.methods(harness, folder).items()}
-        return quick | {name: _shown(_ms(call)) for name, call in doors.bulk_methods(harness, folder).items()}
+        bulk = doors.bulk_methods(harness, folder).items()
+        return quick | {name: _shown(_ms(call)) if erase or name != "forget" else "" for name, call in bulk}
 
 
 def _processes(folder: Path) -> dict[str, str]:
+    """A command's first run may compile modules, so the better of two counts."""
     commands = doors.commands(folder).items()
-    figures = {
-        f"harness {name}": _shown(median(_ms(call) for _ in range(REPEATS))) for name, call in commands
-    }
+    figures = {f"harness {name}": _shown(min(_ms(call), _ms(call))) for name, call in commands}
     with doors.endpoints(folder) as calls:
         return figures | {name: _repeated(call) for name, call in calls.items()}
 

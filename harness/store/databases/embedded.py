@@ -29,7 +29,7 @@ from harness.store.rdf import PREFIXES, local_name, term
 from harness.store.sparql import Sandbox, Snapshot
 
 _FLUSH_AFTER = 4_000_000  # characters written; what is not flushed is replayed, slowly, at the next start
-_RENEW_AFTER = 15  # seconds, and as many again for each 200 MB, so that compactions have time to finish
+_RENEW_AFTER = 15  # seconds, and as many again for each GB, so that compactions have time to finish
 _FORBIDDEN = re.compile("Permission denied|Read-only file system|Is a directory")
 _ROOM = 4 << 20  # bytes that opening needs, besides room for what it replays
 
@@ -179,7 +179,7 @@ class Embedded:
         if self._scrubbing.acquire(blocking=False):
             try:
                 with self._files, self._calls, suppress(StoreError), self._explained():
-                    due = self._opened_at + _RENEW_AFTER * (1 + self._size("*.sst") / 200e6)
+                    due = self._opened_at + _RENEW_AFTER * (1 + self._size("*.sst") / 1e9)
                     if time.monotonic() > due and not self._stuck and self._may_reopen():
                         self._reopen()
             finally:
