@@ -13,7 +13,7 @@ from harness.store.tenant import Tenant
 
 LONG = 500  # turns; fewer are added up in a few milliseconds
 
-_SUMS = """SELECT ?g ?p (SUM(?tokens) AS ?sum) {{ VALUES ?g {{ {} }} VALUES ?p {{ {} }}
+_SUMS = """SELECT ?g ?p (SUM(?tokens) AS ?sum) {{ VALUES (?g ?p) {{ {} }}
   GRAPH ?g {{ {} ?call ?p ?tokens }} }} GROUP BY ?g ?p"""
 
 
@@ -41,7 +41,9 @@ def stage(change: Change, tenant: Tenant, graph: str, turns: Iterable[Usage], ca
 
 
 def _sums(tenant: Tenant, graphs: Sequence[str], calls: str) -> list[Usage]:
-    rows = tenant.select(None, _SUMS.format(listed(graphs), " ".join(f"mem:{name}" for name in USAGE), calls))
+    """Graphs and properties are given in pairs, or each property would be read in all graphs."""
+    pairs = " ".join(f"({listed([graph])} mem:{name})" for graph in graphs for name in USAGE)
+    rows = tenant.select(None, _SUMS.format(pairs, calls))
     found = {(graph, local_name(kind)): int(tokens) for graph, kind, tokens in rows}
     return [Usage(*(found.get((graph, name), 0) for name in USAGE)) for graph in graphs]
 
