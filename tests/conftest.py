@@ -1,5 +1,6 @@
 import gc
 import os
+import signal
 import shutil
 from contextlib import closing, nullcontext
 
@@ -18,6 +19,10 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# Under `nohup`, or in the background, these are ignored, and the tests' processes would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 # Most tests make a store, and on a disk most of that time goes in waiting for syncs.
 RAM = "/dev/shm"

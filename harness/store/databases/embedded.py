@@ -202,6 +202,7 @@ class Embedded:
         with self._calls:
             self._meanwhile = []
         self.snapshot(work / "source")
+        make_private(work / "copy")
         self._run_child(work / "source", work / "copy")
         copy = Store(work / "copy")
         with self._files, self._calls:
