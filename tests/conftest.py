@@ -1,7 +1,7 @@
 import gc
 import os
-import signal
 import shutil
+import signal
 from contextlib import closing, nullcontext
 
 import pytest
